@@ -137,7 +137,13 @@ def reserve(order_id: int, kind: str, target: str, items: dict[str, int], amount
     balance = locked_balance(order_id)
     check_claim(balance, kind, target, items, amount)
     return Claim.objects.create(
-        order=balance.order, kind=kind, target=target, items=items, amount=amount
+        order=balance.order,
+        kind=kind,
+        target=target,
+        items=items,
+        amount=amount,
+        currency=balance.order.currency,
+        committed=balance.committed + amount,
     )
 
 

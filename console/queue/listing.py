@@ -6,18 +6,7 @@ from functools import lru_cache
 from typing import Any
 from urllib.parse import urlencode
 
-from django.db.models import (
-    Case,
-    Count,
-    F,
-    IntegerField,
-    OuterRef,
-    Q,
-    QuerySet,
-    Subquery,
-    Sum,
-    When,
-)
+from django.db.models import Case, Count, F, IntegerField, Q, QuerySet, Subquery, When
 from django.db.models.fields.json import KT
 from django.db.models.functions import Cast, Left, Now
 from django.db.models.lookups import Exact, LessThan
@@ -60,28 +49,21 @@ class Place:
         return f"?{chosen}" if chosen else ""
 
 
-def pending(shop: Shop, kind: str = "") -> QuerySet[Any]:
-    """Each row says whether it needs a supervisor and whether the buyer owes it an answer.
+def for_supervisors(shop: Shop) -> Q:
+    """This only sorts work between people. `Facts.why_supervisor` is what guards a decision."""
+    above = Claim.objects.filter(state=Claim.State.RESERVED)
+    for currency, ceiling in shop.ceilings.items():
+        above = above.exclude(currency=currency, committed__lte=Decimal(ceiling))
+    return ~Q(escalated="") | Q(claim__in=above)
 
-    This only sorts work between people. `Facts.why_supervisor` is what guards a decision.
-    """
-    claims = Claim.objects.filter(order=OuterRef("claim__order")).exclude(state="released")
-    claimed = Subquery(claims.values("order").annotate(sum=Sum("amount")).values("sum"))
-    within_ceiling = (
-        When(claim__order__currency=currency, committed__lte=Decimal(ceiling), then=False)
-        for currency, ceiling in shop.ceilings.items()
-    )
+
+def pending(shop: Shop, kind: str = "") -> QuerySet[Any]:
+    """Each row says whether it needs a supervisor and whether the buyer owes it an answer."""
     asked_at = Cast(KT("detail__asked_at_message"), IntegerField())
     rows = (
         Approval.objects.filter(state=Approval.State.PENDING)
-        .alias(committed=claimed + F("claim__order__refunded_elsewhere"))
         .annotate(
-            needs_supervisor=Case(
-                When(~Q(escalated=""), then=True),
-                When(claim=None, then=False),
-                *within_ceiling,
-                default=True,
-            ),
+            needs_supervisor=Case(When(for_supervisors(shop), then=True), default=False),
             asked=Case(
                 When(Exact(asked_at, F("ticket__buyer_messages")), then=True), default=False
             ),
@@ -102,16 +84,15 @@ class Listing:
 
     @property
     def total(self) -> int:
-        return sum(self.counts.values())
+        return sum(count for kind, count in self.counts.items() if kind != FOR_SUPERVISORS)
 
     @property
     def filters(self) -> list[tuple[str, str, int | None]]:
         """A kind with nothing waiting is left out, unless it is the one on show."""
-        always = (self.place.kind, FOR_SUPERVISORS)
         return [
             (kind, label, self.counts.get(kind))
             for kind, label in FILTERS.items()
-            if kind in self.counts or kind in always
+            if kind in self.counts or kind == self.place.kind
         ]
 
     @property
@@ -138,23 +119,31 @@ def page_of(ceilings: tuple[tuple[str, str], ...], kind: str, *, later: bool) ->
             subject=F("ticket__subject"),
             opening=Left("ticket__request", 80),
             amount=F("claim__amount"),
-            currency=F("claim__order__currency"),
+            currency=F("claim__currency"),
             overdue=LessThan(F("due_at"), Now()),
         )[: PAGE + 1]
 
     return prepared(page)
 
 
-@prepared
-def pending_by_kind() -> QuerySet[Any]:
-    kinds = Approval.objects.filter(state=Approval.State.PENDING).values_list("kind")
-    return kinds.annotate(Count("pk"))
+@lru_cache(maxsize=8)
+def counter(ceilings: tuple[tuple[str, str], ...]) -> prepared[Any]:
+    def by_kind() -> QuerySet[Any]:
+        kinds = Approval.objects.filter(state=Approval.State.PENDING).values_list("kind")
+        high = for_supervisors(Shop(ceilings=dict(ceilings)))
+        return kinds.annotate(cards=Count("pk"), high=Count("pk", filter=high))
+
+    return prepared(by_kind)
 
 
 def listing_for(shop: Shop, place: Place, lookers: presence.Lookers) -> Listing:
-    page = page_of(tuple(shop.ceilings.items()), place.kind, later=bool(place.after))
+    ceilings = tuple(shop.ceilings.items())
+    page = page_of(ceilings, place.kind, later=bool(place.after))
     found = [row | {"lookers": lookers.get(row["pk"], [])} for row in page.dicts(place.after)]
-    return Listing(place, found[:PAGE], len(found) > PAGE, dict(pending_by_kind.values()))
+    kinds = counter(ceilings).values()
+    counts = {kind: cards for kind, cards, _ in kinds}
+    counts[FOR_SUPERVISORS] = sum(high for _, _, high in kinds)
+    return Listing(place, found[:PAGE], len(found) > PAGE, counts)
 
 
 def serve_next(user: User, shop: Shop, kind: str, lookers: presence.Lookers) -> int | None:

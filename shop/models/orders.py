@@ -2,6 +2,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
+import pgtrigger
 from django.db import models
 from django.utils import timezone
 
@@ -20,6 +21,31 @@ def money_field(**options: Any) -> "models.DecimalField[Decimal, Decimal]":
 def order_key(number: str) -> str:
     """An order number without the case and punctuation that people vary."""
     return "".join(filter(str.isalnum, number)).upper()
+
+
+def restating(name: str, operation: Any, when: str, order_id: str) -> pgtrigger.Trigger:
+    """Keeps `Claim.committed` true, whoever writes. An order's only refund never fires it.
+
+    A claim that is locked has its payout in hand, and waiting for that could deadlock.
+    """
+    return pgtrigger.Trigger(
+        name=name,
+        when=pgtrigger.After,
+        operation=operation,
+        condition=pgtrigger.Condition(when),
+        func=f"""
+            UPDATE shop_claim SET (currency, committed) = (
+                SELECT o.currency, o.refunded_elsewhere + coalesce(sum(c.amount), 0)
+                FROM shop_order o
+                LEFT JOIN shop_claim c ON c.order_id = o.id AND c.state <> 'released'
+                WHERE o.id = {order_id} GROUP BY o.id
+            ) WHERE id = ANY(ARRAY(
+                SELECT id FROM shop_claim WHERE order_id = {order_id} AND state <> 'released'
+                FOR NO KEY UPDATE SKIP LOCKED
+            ));
+            RETURN NULL;
+        """,  # noqa: S608
+    )
 
 
 @dataclass(frozen=True)
@@ -70,6 +96,14 @@ class Order(models.Model):
         indexes = (
             models.Index(fields=["email", "-placed_at"], name="orders_of_buyer"),
             models.Index(fields=["payment_id"], name="orders_by_payment"),
+        )
+        triggers = (
+            restating(
+                "restate_claims",
+                pgtrigger.Update,
+                "OLD.refunded_elsewhere <> NEW.refunded_elsewhere OR OLD.currency <> NEW.currency",
+                "NEW.id",
+            ),
         )
 
     def __str__(self) -> str:
@@ -133,12 +167,35 @@ class Claim(Row):
     sent = models.BooleanField(default=False)
     created_at = models.DateTimeField(default=timezone.now)
     paid_at = models.DateTimeField(null=True)
+    # Copies of the order's currency and `Balance.committed`, which sort the queue without a sum
+    # for each card. No decision rests on them.
+    currency = models.CharField(max_length=3, blank=True)
+    committed = money_field(default=0)
 
     class Meta:
         constraints = (
             models.CheckConstraint(
                 condition=models.Q(amount__gt=0) | models.Q(amount=0, kind="replacement"),
                 name="claim_is_positive",
+            ),
+        )
+        indexes = (
+            models.Index(
+                fields=["id"],
+                include=["currency", "committed"],
+                condition=models.Q(state="reserved"),
+                name="reserved_claims",
+            ),
+        )
+        triggers = (
+            restating(
+                "restate_on_insert", pgtrigger.Insert, "NEW.committed <> NEW.amount", "NEW.order_id"
+            ),
+            restating(
+                "restate_on_update",
+                pgtrigger.Update,
+                "OLD.amount <> NEW.amount OR (OLD.state = 'released') <> (NEW.state = 'released')",
+                "NEW.order_id",
             ),
         )
 

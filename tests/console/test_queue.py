@@ -13,7 +13,7 @@ from django.utils import timezone
 from approvals.facts import facts_of
 from approvals.models import Approval, Payout
 from console.queue import listing, presence
-from shop.models import Shop
+from shop.models import Order, Shop
 from tests.approvals.steps import fresh, pay_due, propose, version
 from tests.console.queue_steps import BOOKCASE, draft_reply, large_refund, refund, route
 from tests.fixtures import decide, make_order, set_shop, told, write_in
@@ -82,6 +82,26 @@ def test_the_list_and_the_guard_agree_on_who_must_decide(ceilings):
     shop = Shop.current()
     for row in listing.pending(shop):
         assert row.needs_supervisor == bool(facts_of(row).why_supervisor(shop))
+
+
+def test_the_supervisors_count_follows_the_order_s_other_refunds(desk, supervisor):
+    def counted():
+        found = listing.listing_for(Shop.current(), listing.Place("supervisor"), {})
+        assert found.counts["supervisor"] == len(found.rows)
+        return len(found.rows), found.total
+
+    order = make_order("SU-3")
+    propose(order, "9.95", "shipping")
+    assert counted() == (0, 1)
+    second = propose(order, "145", "goodwill")
+    assert counted() == (2, 2)
+    assert 'Needs a supervisor <span class="count">2<' in desk.get("/queue/list/").text
+    send(desk_of(supervisor), second, "reject", reason="Too much.")
+    assert counted() == (0, 1)
+    Order.objects.update(refunded_elsewhere=145)
+    assert counted() == (1, 1)
+    set_shop(ceilings={"USD": "200"})
+    assert counted() == (0, 1)
 
 
 def test_presence_works_without_redis(settings, staff, supervisor, tmp_path):

@@ -28,7 +28,7 @@ def similar_to(flag: Flag) -> list[tuple[str, list[Ticket]]]:
     pairs = combinations(key_words, 2 if len(key_words) > 1 else 1)
     looks = [saying(" ".join(pair)) for pair in pairs]
     ids = others.values_list("pk", flat=True)
-    found = newest_with(reduce(or_, looks), ids, CANDIDATES) if looks else []
+    found = newest_with(reduce(or_, looks), ids, CANDIDATES).ids if looks else []
     candidates = others.filter(pk__in=found)
 
     def likeness(other: Ticket) -> float:

@@ -49,6 +49,7 @@ class Filters(forms.Form):
     waits = forms.ChoiceField(required=False, choices=WAITS)
     trouble = forms.ChoiceField(required=False, choices=TROUBLES)
     before = forms.IntegerField(required=False, min_value=0, max_value=2**62)
+    thorough = forms.BooleanField(required=False)
 
 
 @dataclass
@@ -115,9 +116,12 @@ def listing(request: Request) -> HttpResponse:
     tickets = filtered(chosen, shop, people, request.user)
     rest = tickets.filter(pk__lt=chosen["before"]) if chosen["before"] else tickets
     newest = rest.order_by("-pk").values_list("pk", flat=True)[: PAGE + 1]
-    ids = search.matching(rest, text, PAGE + 1) if text else newest
+    quick = not chosen["thorough"]
+    ids, back_to = search.matching(rest, text, PAGE + 1, quick=quick) if text else (newest, 0)
     rows = rows_of(Ticket.objects.filter(pk__in=ids).order_by("-pk"), shop, people)
-    if len(rows) <= PAGE and not chosen["before"]:
+    if back_to:
+        count = f"{len(rows)} so far"
+    elif len(rows) <= PAGE and not chosen["before"]:
         count = f"{len(rows)}"
     elif text:
         count = f"{PAGE}+"
@@ -130,6 +134,7 @@ def listing(request: Request) -> HttpResponse:
         "rows": rows[:PAGE],
         "older": rows[PAGE - 1].ticket.pk if len(rows) > PAGE else None,
         "count": count,
+        "back_to": Ticket.objects.filter(pk__gte=back_to).first() if back_to else None,
         "states": [(name, label) for name, (label, _) in STATES.items()],
         "owners": owner_choices(people, shop, chosen["owner"]),
         "waits": WAITS,

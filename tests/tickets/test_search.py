@@ -1,3 +1,6 @@
+import html
+import re
+
 import pytest
 from django.db import connection
 
@@ -11,7 +14,7 @@ from tickets.search import matching, saying
 
 
 def found(text, limit=10, **filters):
-    return matching(Ticket.objects.filter(**filters), text, limit)
+    return matching(Ticket.objects.filter(**filters), text, limit).ids
 
 
 @pytest.mark.parametrize(
@@ -71,3 +74,25 @@ def test_the_index_answers_both_the_words_and_the_block(db):
 
     condition = plan.partition("Index Scan on message_words")[2]
     assert "@@" in condition and "&&" in condition
+
+
+def test_a_search_that_stops_early_says_so_and_offers_the_rest(client, staff, monkeypatch):
+    monkeypatch.setattr(search, "FEW", 0)
+    monkeypatch.setattr(search, "MOST_HITS", 2)
+    for block, owner, text in [
+        *((1, "damage", "old lamp"), (50, "damage", "shade")),
+        *((99, "triage", "lamp"), (100, "damage", "new lamp")),
+    ]:
+        ticket = Ticket.objects.create(pk=block * BLOCK_SIZE, request=text, owner_agent=owner)
+        Message.objects.create(ticket=ticket, text=text)
+    client.force_login(staff)
+
+    quick = client.get("/tickets/?q=lamp&owner=damage").text
+    rest = re.search(r'href="(\S+)">Search the older tickets too', quick)[1]
+    whole = client.get(f"/tickets/{html.unescape(rest)}").text
+
+    assert f"stopped at #{99 * BLOCK_SIZE}" in quick and "1 so far" in quick
+    assert "new lamp" in quick and "old lamp" not in quick
+    assert "new lamp" in whole and "old lamp" in whole and "stopped at" not in whole
+    rare = client.get("/tickets/?q=old&owner=damage").text
+    assert "old lamp" in rare and "stopped at" not in rare

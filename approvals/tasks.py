@@ -1,6 +1,6 @@
 from celery import shared_task
 
-from approvals import payouts, statement
+from approvals import comparison, payouts, statement
 
 
 @shared_task(name="approvals.pay")
@@ -11,3 +11,4 @@ def pay(payout_id: int) -> None:
 @shared_task(name="approvals.fetch_statement")
 def fetch_statement() -> None:
     statement.fetch_statement()
+    comparison.compare_ahead()

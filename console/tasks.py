@@ -6,7 +6,7 @@ from collections.abc import Callable
 from celery import shared_task
 from django.core.cache import cache
 
-from approvals import ageing, restoring, statement
+from approvals import ageing, comparison, restoring, statement
 from audit import flags
 from audit.reports.conditions import tell_supervisors
 from audit.reports.tallying import tally
@@ -52,7 +52,7 @@ def poll_mail() -> None:
 @shared_task(name="console.housekeep")
 def housekeep() -> None:
     each(ageing.escalate_overdue, statement.fetch_if_due, check_restored, forget_old_notices)
-    each(discard_old_uploads, tally, tell_supervisors)
+    each(discard_old_uploads, tally, tell_supervisors, comparison.compare_if_due)
 
 
 @shared_task(name="console.run_step_tests")

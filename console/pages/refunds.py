@@ -5,14 +5,14 @@ from datetime import UTC, datetime, time, timedelta
 
 from django import forms
 from django.conf import settings
-from django.db.models import Count, Q, QuerySet, Sum
+from django.db.models import Count, Q
 from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import render
 from django.urls import path
 from django.utils import timezone
 
 from accounts.errors import Refused
-from approvals import statement
+from approvals import comparison, statement
 from approvals.models import Payout
 from console.access import Request, page
 from console.exports import csv_response
@@ -24,7 +24,6 @@ from tickets.changes import send_after_commit
 
 State = Payout.State
 PAGE = 50
-MOST_DIFFERENCES = 200
 VIEWS = {
     "all": ("All", Q()),
     "unknown": ("Unknown", Q(state=State.UNKNOWN)),
@@ -60,7 +59,8 @@ class Period(forms.Form):
         require_valid(self)
         today = timezone.now().date()
         last = min(self.cleaned_data["last"] or today, today)
-        first = self.cleaned_data["first"] or last - timedelta(days=min(29, last.toordinal() - 1))
+        earlier = timedelta(days=min(comparison.USUAL_DAYS, last.toordinal()) - 1)
+        first = self.cleaned_data["first"] or last - earlier
         if first > last:
             raise Refused("The period starts after it ends, or in the future.")
         return datetime.combine(first, time.min, UTC), datetime.combine(last, time.max, UTC)
@@ -93,25 +93,17 @@ def payouts(request: Request) -> HttpResponse:
     return render(request, "refunds/list.html", context)
 
 
-def made_between(since: datetime, until: datetime) -> QuerySet[Payout]:
-    return Payout.objects.filter(created_at__range=(since, until))
-
-
 @page(can="read")
 def reconcile(request: Request) -> HttpResponse:
-    since, until = Period(request.GET).bounds()
-    ours = statement.unmatched_payouts(since, until).select_related("order").order_by("-pk")
-    theirs = statement.unmatched_refunds(since, until).order_by("-created_at")
-    paid = made_between(since, until).filter(state=State.PAID).values("backend", "currency")
+    period = Period(request.GET)
+    since, until = period.bounds()
+    ahead = None if period.has_changed() else comparison.compared_ahead(since)
     context = {
+        **vars(ahead or comparison.compare(since, until)),
+        "ahead": bool(ahead),
         "since": since,
         "until": until,
-        "totals": paid.annotate(count=Count("pk"), total=Sum("amount")).order_by(
-            "backend", "currency"
-        ),
-        "ours": ours[:MOST_DIFFERENCES],
-        "theirs": theirs[:MOST_DIFFERENCES],
-        "most": MOST_DIFFERENCES,
+        "most": comparison.MOST_DIFFERENCES,
         "backend": settings.PAYMENTS,
         "fetches": settings.PAYMENTS not in (MANUAL, SANDBOX),
         "fetched_at": statement.fetched_at(),
@@ -134,7 +126,7 @@ def export(request: Request) -> HttpResponseBase:
 
 def exported(since: datetime, until: datetime) -> Iterator[list[object]]:
     """Our payouts beside the provider's record of each, then the refunds that only it has."""
-    ours = statement.with_their_side(made_between(since, until)).order_by("pk")
+    ours = statement.with_their_side(comparison.made_between(since, until)).order_by("pk")
     for payout in ours.select_related("order", "approval__decided_by").iterator():
         currency, approver = payout.currency, payout.approval.decided_by
         theirs = vars(payout)["their_amount"]

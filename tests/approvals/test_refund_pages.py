@@ -1,5 +1,6 @@
 import csv
 import io
+import re
 from decimal import Decimal
 
 import pytest
@@ -7,7 +8,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from playwright.sync_api import expect
 
-from approvals import by_hand
+from approvals import by_hand, comparison, statement, tasks
 from approvals.models import Approval
 from console.exports import csv_lines
 from tests.approvals.steps import PAYMENT, approved, fresh, pay_due, propose, told
@@ -120,3 +121,23 @@ def test_the_export_keeps_text_as_text(client, settings, staff):
 def test_csv_cells():
     *_, line = csv_lines(["a"], [[Decimal("-1.50"), " @x", 'a;"b"\n', None]])
     assert line == '-1.50,"\' @x","a;""b""\n",""\r\n'
+
+
+def test_a_busy_shops_refunds_are_compared_ahead(client, stripe, order, staff, monkeypatch):
+    approved(propose(order), staff)
+    pay_due()
+    client.force_login(staff)
+    comparison.compare_ahead()
+    assert "Compare again now" not in client.get("/refunds/reconcile/").text
+
+    monkeypatch.setattr(comparison, "MANY_PAYOUTS", 1)
+    comparison.compare_if_due()
+    foreign = stripe.add_refund(PAYMENT, 100)["id"]
+    statement.fetch_statement()
+    earlier = client.get("/refunds/reconcile/").text
+    again = re.search(r'href="(\S+)">Compare again now', earlier)[1]
+
+    assert "1 paid, stripe" in earlier and foreign not in earlier
+    assert foreign in client.get(f"/refunds/reconcile/{again}").text
+    tasks.fetch_statement()
+    assert foreign in client.get("/refunds/reconcile/").text

@@ -31,13 +31,14 @@ def raise_flags(findings: Sequence[Finding]) -> None:
     with transaction.atomic(savepoint=False):
         # A flag is written only under its ticket's lock.
         tickets = Ticket.objects.select_for_update(no_key=True).filter(pk__in=ids)
-        list(tickets.order_by("pk").values_list("pk"))
+        imported = dict(tickets.order_by("pk").values_list("pk", "imported"))
         flags = {(f.ticket_id, f.kind, f.order_id): f for f in Flag.objects.filter(ticket__in=ids)}
         changed = {}
         for finding in findings:
             key = (finding.ticket_id, finding.kind, finding.details.get("order_id"))
             if key not in flags:
                 flags[key] = Flag(ticket_id=finding.ticket_id, kind=finding.kind, **finding.details)
+                flags[key].imported = imported[finding.ticket_id]
             if add_cause(flags[key], finding):
                 changed[key] = flags[key]
         for flag in changed.values():

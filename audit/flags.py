@@ -8,7 +8,7 @@ from decimal import Decimal
 
 from django.conf import settings
 from django.core.cache import cache
-from django.db.models import F, Max, QuerySet, Window
+from django.db.models import F, Max, QuerySet, Sum, Window
 from django.db.models.functions import RowNumber
 from django.utils import timezone
 
@@ -134,15 +134,13 @@ def listed(*, state: str = "", kind: str = "", source: str = "") -> QuerySet[Fla
     wanted = {"state": state, "kind": kind}
     flags = flags.filter(**{name: value for name, value in wanted.items() if value})
     if source:
-        flags = flags.filter(ticket__imported=source == "past")
+        flags = flags.filter(imported=source == "past")
     return flags.order_by(F("amount").desc(nulls_last=True), "-pk")
 
 
 def total_owed(flags: QuerySet[Flag]) -> dict[str, Decimal]:
     """By currency. Money that was asked for in two tickets is owed once."""
     unpaid = flags.filter(kind=Flag.Kind.UNPAID_ASK, outcome="").exclude(state=Flag.State.DONE)
-    by_order = unpaid.order_by().values_list("order", "currency").annotate(most=Max("amount"))
-    totals: dict[str, Decimal] = defaultdict(Decimal)
-    for _, currency, amount in by_order:
-        totals[currency] += amount
-    return dict(sorted(totals.items()))
+    most = unpaid.order_by("order", "currency", "-amount").distinct("order", "currency")
+    once = Flag.objects.filter(pk__in=most.values("pk")).values_list("currency")
+    return dict(once.annotate(Sum("amount")).order_by("currency"))

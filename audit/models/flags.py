@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.db import models
 from django.db.models import F, Q
 from django.utils import timezone
@@ -5,6 +7,10 @@ from django.utils import timezone
 from accounts.models import User
 from shop.models import Order, append_only, money_field
 from tickets.models import Message, Subtask, Ticket
+
+
+def reason_from(causes: dict[str, Any]) -> str:
+    return " ".join(dict.fromkeys(cause["why"] for cause in causes.values()))
 
 
 class Flag(models.Model):
@@ -32,6 +38,7 @@ class Flag(models.Model):
         NOT_OWED = "not_owed", "No longer owed"
 
     ticket = models.ForeignKey(Ticket, models.PROTECT, related_name="flags", db_index=False)
+    imported = models.BooleanField(default=False)  # As its ticket, so that lists need no join.
     kind = models.CharField(max_length=20, choices=Kind)
     # Each cause, such as "dropped:12", with a sentence and the subtask that it marks.
     causes = models.JSONField(default=dict)
@@ -66,8 +73,13 @@ class Flag(models.Model):
         )
         indexes = (
             models.Index(
-                "state", F("amount").desc(nulls_last=True), F("id").desc(), name="flags_by_money"
+                "state",
+                F("amount").desc(nulls_last=True),
+                F("id").desc(),
+                include=["kind", "imported"],
+                name="flags_by_money",
             ),
+            models.Index(fields=["kind", "state", "imported"], name="flags_by_kind"),
             models.Index(
                 fields=["order"], condition=Q(kind="unpaid_ask", outcome=""), name="still_owed"
             ),
@@ -81,7 +93,7 @@ class Flag(models.Model):
 
     @property
     def reason(self) -> str:
-        return " ".join(dict.fromkeys(cause["why"] for cause in self.causes.values()))
+        return reason_from(self.causes)
 
     @property
     def verdict_label(self) -> str:

@@ -1,10 +1,11 @@
 """The reviewer's list of flags, and the page on which each is judged."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from django import forms
 from django.core.paginator import Paginator
-from django.db.models import Count, Q
+from django.db.models import Count, Q, QuerySet
 from django.db.models.functions import Left
 from django.http import HttpResponse, HttpResponseBase, QueryDict
 from django.shortcuts import get_object_or_404, render
@@ -14,6 +15,7 @@ from agents.roster import INTENTS
 from audit import flags
 from audit.dossier import Dossier
 from audit.models import Flag, Verdict
+from audit.models.flags import reason_from
 from audit.similar import similar_to
 from audit.verdicts import awaits_verdict, give_verdict, reopen_with_ask
 from console.access import Request, page
@@ -60,19 +62,22 @@ def carried(request: Request) -> str:
 @page(can="review")
 def flag_list(request: Request) -> HttpResponse:
     filters = chosen_filters(request)
-    groups = flags.listed(source=filters["source"]).order_by().values_list("state", "kind")
-    counts = list(groups.annotate(Count("pk")))
+    groups = flags.listed(source=filters["source"]).order_by().values_list("kind", "state")
+    counts = list(groups.annotate(n=Count("*")))
 
     def count(state: str, kind: str) -> int:
-        return sum(n for s, k, n in counts if state in ("", s) and kind in ("", k))
+        return sum(n for k, s, n in counts if state in ("", s) and kind in ("", k))
 
-    listed = flags.listed(**filters).annotate(opening=Left("ticket__request", 200))
-    pages = Paginator(listed, PER_PAGE)
+    # The ids come from an index alone, so only the rows on show are joined to their tickets.
+    pages: Paginator[Any] = Paginator(flags.listed(**filters).values("pk"), PER_PAGE)
     pages.count = count(filters["state"], filters["kind"])
+    shown = pages.get_page(request.GET.get("page"))
+    rows = flags.listed().filter(pk__in=shown.object_list)
+    shown.object_list = rows.annotate(opening=Left("ticket__request", 200))
     context = {
         "filters": filters,
         "carried": carried(request),
-        "page": pages.get_page(request.GET.get("page")),
+        "page": shown,
         "states": [(*choice, count(choice[0], filters["kind"])) for choice in Flag.State.choices],
         "kinds": [(*choice, count(filters["state"], choice[0])) for choice in Flag.Kind.choices],
         "of_any_kind": count(filters["state"], ""),
@@ -85,17 +90,23 @@ def flag_list(request: Request) -> HttpResponse:
 
 @page(can="review")
 def export(request: Request) -> HttpResponseBase:
-    rows = (
-        (
-            *(flag.pk, flag.ticket_id, flag.ticket.external_id),
-            *("history" if flag.ticket.imported else "live", flag.kind),
-            "" if flag.amount is None else rounded(flag.amount, flag.currency),
-            *(flag.currency, str(flag.order or ""), flag.ticket.email, flag.reason),
-            *(flag.ticket.created_at, flag.raised_at, flag.state, flag.verdict, flag.outcome),
-        )
-        for flag in flags.listed(**chosen_filters(request)).iterator()
+    return csv_response("flags.csv", EXPORTED, exported(flags.listed(**chosen_filters(request))))
+
+
+def exported(listed: QuerySet[Flag]) -> Iterator[list[object]]:
+    """From values, since making a flag, a ticket and an order for each row takes far longer."""
+    rows = listed.values_list(
+        *("pk", "ticket", "ticket__external_id", "imported", "kind", "amount", "currency"),
+        *("order__number", "ticket__email", "causes"),
+        *("ticket__created_at", "raised_at", "state", "verdict", "outcome"),
     )
-    return csv_response("flags.csv", EXPORTED, rows)
+    for row in rows.iterator():
+        *ids, imported, kind, amount, currency, order, buyer, causes = row[:10]
+        yield [
+            *(*ids, "history" if imported else "live", kind),
+            "" if amount is None else rounded(amount, currency),
+            *(currency, order or "", buyer, reason_from(causes), *row[10:]),
+        ]
 
 
 def flag_at(pk: int) -> Flag:

@@ -29,6 +29,7 @@ from tests.audit.past import TWO_AGENTS, as_csv, exchange, remember, rows_of
 from tests.fixtures import CRACKED_PANEL, decide, follow_up, make_order, settled, told, write_in
 from tickets.changes import changing
 from tickets.closing import close_by_person
+from tickets.intake import open_ticket
 from tickets.replies import conversation_mark, reply_as_person
 from tickets.subtasks import sign_off
 
@@ -236,3 +237,15 @@ def test_the_review_pages_load_no_machine_learning():
         "console.pages.review_history; sys.exit(bool({'numpy', 'onnxruntime'} & set(sys.modules)))"
     )
     assert subprocess.run([sys.executable, "-c", script], check=False).returncode == 0
+
+
+def test_flags_are_listed_and_exported_by_their_source(unpaid, client, reviewer):
+    past = set(Flag.objects.all())
+    raise_flags([Finding(open_ticket("kim@example.com", "Hello")[0].pk, "sample", "x", "Drawn.")])
+    client.force_login(reviewer)
+
+    for source, listed in {"past": past, "live": set(Flag.objects.all()) - past}.items():
+        page = client.get(f"/review/?source={source}").context["page"]
+        assert (set(page), page.paginator.count) == (listed, len(listed))
+    _, line = client.get("/review/flags.csv?source=live").getvalue().decode().splitlines()
+    assert '"live","sample","","","","kim@example.com","Drawn."' in line

@@ -1,7 +1,9 @@
+from collections import defaultdict
+from collections.abc import Iterable
 from decimal import Decimal
 from typing import Annotated, Any, Literal, cast
 
-from django.db.models import Prefetch, QuerySet
+from django.db.models import F, QuerySet
 from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
 from ninja import Field, Query, Router, Schema
@@ -50,14 +52,27 @@ class PayoutOut(Schema):
 
 
 def with_facts(approvals: QuerySet[Approval]) -> QuerySet[Approval]:
-    live = Claim.objects.exclude(state=Claim.State.RELEASED)
-    joined = approvals.select_related("ticket", "claim__order").defer("ticket__request")
-    return joined.prefetch_related(Prefetch("claim__order__claims", live))
+    return approvals.annotate(buyer_messages=F("ticket__buyer_messages"))
 
 
-def approval_out(approval: Approval) -> dict[str, Any]:
+def approvals_out(approvals: Iterable[Approval]) -> list[dict[str, Any]]:
+    """Prefetching would leave rows that refer to each other, and a pause to collect them."""
+    approvals = list(approvals)
+    theirs = Claim.objects.filter(pk__in=[each.claim_id for each in approvals if each.claim_id])
+    claims = Claim.objects.filter(order__in=theirs.values("order")).select_related("order")
+    by_id, live = {}, defaultdict(list)
+    for claim in claims:
+        by_id[claim.pk] = claim
+        if claim.state != Claim.State.RELEASED:
+            live[claim.order_id].append(claim)
+    for approval in approvals:
+        Approval.claim.field.set_cached_value(approval, by_id.get(approval.claim_id or 0))
+    return [approval_out(approval, live) for approval in approvals]
+
+
+def approval_out(approval: Approval, live: dict[int, list[Claim]]) -> dict[str, Any]:
     claim = approval.claim
-    balance = Balance(claim.order, list(claim.order.claims.all())) if claim else None
+    balance = Balance(claim.order, live[claim.order_id]) if claim else None
     return {
         "id": approval.pk,
         "ticket": approval.ticket_id,
@@ -66,7 +81,7 @@ def approval_out(approval: Approval) -> dict[str, Any]:
         "summary": approval.summary,
         "amount": plain(claim.amount, claim.order.currency) if claim else None,
         "currency": claim.order.currency if claim else None,
-        "version": Facts(approval, approval.ticket.buyer_messages, balance).version,
+        "version": Facts(approval, vars(approval)["buyer_messages"], balance).version,
     }
 
 
@@ -75,7 +90,8 @@ def list_approvals(
     request: HttpRequest, paging: Query[Paging], state: State | None = None
 ) -> dict[str, Any]:
     found = Approval.objects.filter(state=state) if state else Approval.objects.all()
-    return page_of(request, with_facts(found), paging, approval_out)
+    page = page_of(request, with_facts(found), paging, lambda approval: approval)
+    return page | {"items": approvals_out(page["items"])}
 
 
 @router.post(
@@ -92,7 +108,7 @@ def decide(request: HttpRequest, approval_id: Id, body: DecisionIn) -> dict[str,
         decisions.approve(approval_id, amount=body.amount, intents=body.intents, **terms)
     else:
         decisions.reject(approval_id, **terms)
-    return approval_out(with_facts(Approval.objects.all()).get(pk=approval_id))
+    return approvals_out(with_facts(Approval.objects.filter(pk=approval_id)))[0]
 
 
 def payout_out(payout: Payout) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from pydantic import StrictInt
 
 from approvals.models import Approval, Payout
 from approvals.payouts import under_way
-from console.api.approvals import ApprovalOut, approval_out, with_facts
+from console.api.approvals import ApprovalOut, approvals_out, with_facts
 from console.api.shared import TOKEN, Id, Page, Paging, page_of, problems, spelled_out
 from tickets.intake import open_ticket, receive_from_buyer
 from tickets.models import Message, Ticket
@@ -96,6 +96,7 @@ def ticket_out(ticket: Ticket, *, new: bool = False) -> dict[str, Any]:
     """A new ticket has only its first message, which saves asking for the rest."""
     messages = list(ticket.messages.all())
     subtasks = [] if new else ticket.subtasks.select_related("order")
+    approvals = with_facts(Approval.objects.filter(ticket=ticket).order_by("pk"))
     return brief(ticket) | {
         "busy": is_busy(ticket, messages),
         "subject": ticket.subject,
@@ -107,12 +108,7 @@ def ticket_out(ticket: Ticket, *, new: bool = False) -> dict[str, Any]:
         "unaccounted": [m.words[start:end] for m in messages for start, end in m.unaccounted],
         "touches": [] if new else list(ticket.touches.values(*TouchOut.model_fields)),
         "messages": [message for message in messages if message.seen_by_buyer],
-        "approvals": [
-            approval_out(approval)
-            for approval in (
-                [] if new else with_facts(Approval.objects.filter(ticket=ticket).order_by("pk"))
-            )
-        ],
+        "approvals": [] if new else approvals_out(approvals),
     }
 
 

@@ -15,7 +15,7 @@ FORMULA_STARTS = tuple("=+-@＝＋－＠")
 def cell(value: object) -> object:
     """Text that a spreadsheet would run as a formula gets an apostrophe. Pass numbers as such."""
     if isinstance(value, datetime):
-        return value.astimezone(UTC).strftime("%Y-%m-%d %H:%M:%S")
+        return value.astimezone(UTC).isoformat(" ")[:19]
     if isinstance(value, str) and (
         value.lstrip().startswith(FORMULA_STARTS) or value.startswith(("\t", "\r", "\n"))
     ):
@@ -25,14 +25,16 @@ def cell(value: object) -> object:
 
 def csv_lines(header: Sequence[str], rows: Iterable[Iterable[object]]) -> Iterator[str]:
     yield "\ufeff"  # Without it, Excel does not read the file as UTF-8.
-    line = io.StringIO()
+    lines = io.StringIO()
     # Quoting all text keeps a semicolon in it from starting a cell where that is the separator.
-    writer = csv.writer(line, quoting=csv.QUOTE_NONNUMERIC)
+    writer = csv.writer(lines, quoting=csv.QUOTE_NONNUMERIC)
     for row in chain([header], rows):
         writer.writerow(map(cell, row))
-        yield line.getvalue()
-        line.seek(0)
-        line.truncate()
+        if lines.tell() > 2**16:  # Each piece is a write to the socket.
+            yield lines.getvalue()
+            lines.seek(0)
+            lines.truncate()
+    yield lines.getvalue()
 
 
 def csv_response(

@@ -1,13 +1,19 @@
 """Exact amounts in their currency."""
 
 from decimal import ROUND_HALF_UP, Decimal
+from functools import lru_cache
 
 from babel.numbers import format_currency, get_currency_precision
 
 
+@lru_cache(maxsize=200)
+def smallest(currency: str) -> Decimal:
+    return Decimal(1).scaleb(-get_currency_precision(currency))
+
+
 def rounded(amount: Decimal, currency: str) -> Decimal:
     """To the currency's own places: none for yen, three for dinars."""
-    return amount.quantize(Decimal(1).scaleb(-get_currency_precision(currency)), ROUND_HALF_UP)
+    return amount.quantize(smallest(currency), ROUND_HALF_UP)
 
 
 def plain(amount: Decimal, currency: str) -> str:

@@ -127,16 +127,18 @@ def export(request: Request) -> HttpResponseBase:
 def exported(since: datetime, until: datetime) -> Iterator[list[object]]:
     """Our payouts beside the provider's record of each, then the refunds that only it has."""
     ours = statement.with_their_side(comparison.made_between(since, until)).order_by("pk")
-    for payout in ours.select_related("order", "approval__decided_by").iterator():
-        currency, approver = payout.currency, payout.approval.decided_by
-        theirs = vars(payout)["their_amount"]
-        yield [
-            *(payout.pk, payout.created_at, payout.order.number, payout.ticket_id),
-            *(rounded(payout.amount, currency), currency, payout.state, payout.paid_at),
-            *(payout.backend, payout.payment_id, payout.reference),
-            approver.email if approver and payout.state != State.CANCELLED else "",
-            *(vars(payout)["their_status"], theirs and rounded(theirs, currency), payout.problem),
-        ]
+    rows = ours.values_list(
+        *("pk", "created_at", "order__number", "ticket", "amount", "currency", "state", "paid_at"),
+        *("backend", "payment_id", "reference", "approval__decided_by__email"),
+        *("their_status", "their_amount", "problem"),
+    )
+    for values in rows.iterator():
+        row = dict(zip(COLUMNS, values, strict=True))
+        for name in ("amount", "provider_amount"):
+            row[name] = row[name] and rounded(row[name], row["currency"])
+        if row["state"] == State.CANCELLED:
+            row["approved_by"] = ""
+        yield list(row.values())
     for refund in statement.unmatched_refunds(since, until).order_by("created_at").iterator():
         row = {
             "created_utc": refund.created_at,

@@ -119,8 +119,9 @@ def test_the_export_keeps_text_as_text(client, settings, staff):
 
 
 def test_csv_cells():
-    *_, line = csv_lines(["a"], [[Decimal("-1.50"), " @x", 'a;"b"\n', None]])
-    assert line == '-1.50,"\' @x","a;""b""\n",""\r\n'
+    row = [Decimal("-1.50"), " @x", 'a;"b"\n', None]
+    text = "".join(csv_lines(["a"], [row] * 3000))
+    assert text == '\ufeff"a"\r\n' + '-1.50,"\' @x","a;""b""\n",""\r\n' * 3000
 
 
 def test_a_busy_shops_refunds_are_compared_ahead(client, stripe, order, staff, monkeypatch):
@@ -137,7 +138,7 @@ def test_a_busy_shops_refunds_are_compared_ahead(client, stripe, order, staff, m
     earlier = client.get("/refunds/reconcile/").text
     again = re.search(r'href="(\S+)">Compare again now', earlier)[1]
 
-    assert "1 paid, stripe" in earlier and foreign not in earlier
+    assert "$9.95" in earlier and foreign not in earlier
     assert foreign in client.get(f"/refunds/reconcile/{again}").text
     tasks.fetch_statement()
     assert foreign in client.get("/refunds/reconcile/").text

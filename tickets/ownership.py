@@ -1,11 +1,12 @@
 """Rules 1, 5 and 11: one owner, changed only on the record, and people win."""
 
-from django.db.models import Count, OuterRef, Subquery
+from django.db.models import Count, OuterRef, QuerySet, Subquery
 from django.db.models.functions import Coalesce
 
 from accounts.errors import Refused
 from accounts.models import Role, User
 from accounts.people import require_supervisor, require_worker
+from shop.prepared import prepared
 from tickets.changes import Change, changing
 from tickets.models import TRIAGE, Ticket
 
@@ -50,11 +51,16 @@ def hand_off(change: Change, agent: str, reason: str) -> None:
     set_owner(change, agent, actor=ticket.owner_agent, reason=reason, how=how)
 
 
-def least_loaded_staff() -> User | None:
+@prepared
+def staff_by_load() -> QuerySet[User]:
     in_hand = Ticket.objects.filter(owner_person=OuterRef("pk")).exclude(state=Ticket.State.CLOSED)
     load = Subquery(in_hand.values("owner_person").annotate(n=Count("pk")).values("n"))
     present = User.objects.filter(role=Role.STAFF, is_active=True, away=False)
-    return present.order_by(Coalesce(load, 0), "pk").first()
+    return present.order_by(Coalesce(load, 0), "pk")[:1]
+
+
+def least_loaded_staff() -> User | None:
+    return next(iter(staff_by_load()), None)
 
 
 def to_person(change: Change, reason: str, *, actor: str) -> None:

@@ -21,7 +21,7 @@ from agents.reading.store import shop_path
 from audit.history import uploads as history_uploads
 from audit.models import HistoryUpload
 from console.privacy.holdings import Holdings, ids, mention_of, names
-from console.privacy.scrubbing import DELETED, ERASED, SCRUBBERS
+from console.privacy.scrubbing import DELETED, ERASED, SCRUBBERS, Columns
 from shop.models import Order, Service, ShopEvent, StepTest, Upload
 from shop.models.orders import ERASED_DOMAIN
 from shop.orders.uploads import discard
@@ -146,8 +146,13 @@ def scrub(held: Holdings, naming: list[int]) -> None:
     with pgtrigger.ignore(*guards):
         rename_past_authors(held)
         for model, scrubber in SCRUBBERS.items():
+            # Most rows are left with the same values, and those are written together.
+            alike: dict[str, tuple[Columns, list[int]]] = {}
             for row in mail_of(held, naming) if model is Mail else held.rows(model):
-                model._default_manager.filter(pk=row.pk).update(**scrubber(row, alias))
+                left = scrubber(row, alias)
+                alike.setdefault(repr(left), (left, []))[1].append(row.pk)
+            for left, pks in alike.values():
+                model._default_manager.filter(pk__in=pks).update(**left)
     scrub_reports(held.email)
 
 

@@ -101,7 +101,7 @@ class Holdings:
         return f"{tickets} ticket{pluralize(tickets)} and {orders} order{pluralize(orders)}"
 
     def require_any(self) -> None:
-        if not self.counts():
+        if not (self.ticket_ids or self.order_ids or self.counts()):
             raise Refused("Nothing is held under that address.")
 
 

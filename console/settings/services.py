@@ -46,6 +46,8 @@ def database(url: str, timeout: float) -> dict[str, Any]:
         raise ImproperlyConfigured("DATABASE_URL must end with the name of a database.")
     # With PostgreSQL's own 4 MB, searching a million tickets for a common word parses each again.
     ours = f"-c statement_timeout={timeout * 1000:.0f} -c work_mem=32MB"
+    # Its own 4 is for spinning disks, and has it read a million rows to find a few thousand.
+    ours += " -c random_page_cost=1.1"
     options["options"] = f"{ours} {options.get('options', '')}"
     return {
         "ENGINE": "django.db.backends.postgresql",

@@ -36,6 +36,11 @@ class Mail(models.Model):
             models.Index(fields=["address", "at"], name="mail_of_address"),
             models.Index(fields=["header_id"], condition=~Q(header_id=""), name="mail_by_id"),
             models.Index(fields=["kind", "id"], condition=Q(message=None), name="mail_unanswered"),
+            models.Index(
+                fields=["id"],
+                condition=Q(message=None, kind__in=["automatic", "bounce"]),
+                name="mail_from_machines",
+            ),
         )
 
     def __str__(self) -> str:

@@ -1,7 +1,7 @@
 """Puts a backup into an empty instance, in one transaction, and holds all that would leave it."""
 
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from zipfile import BadZipFile, ZipFile
@@ -32,6 +32,16 @@ RESTORED = "restore.done"
 # message meant for one buyer's ticket would land on another's.
 KNOWN_OUTSIDE = {model._meta.db_table for model in (Ticket, Message, Subtask, Approval, Payout)}
 SKIPPED_IDS = 1_000_000
+# For each foreign key, and each index that is not unique.
+DROP_AND_ADD = """
+    SELECT format('ALTER TABLE %%s DROP CONSTRAINT %%I', conrelid::regclass, conname),
+           format('ALTER TABLE %%s ADD CONSTRAINT %%I %%s',
+                  conrelid::regclass, conname, pg_get_constraintdef(oid))
+    FROM pg_constraint WHERE contype = 'f' AND conrelid = ANY(%(tables)s::regclass[])
+    UNION ALL
+    SELECT format('DROP INDEX %%s', indexrelid::regclass), pg_get_indexdef(indexrelid)
+    FROM pg_index WHERE NOT indisunique AND indrelid = ANY(%(tables)s::regclass[])
+"""
 
 
 @contextmanager
@@ -65,7 +75,8 @@ def restore(archive: ZipFile, manifest: Manifest) -> None:
             execute(f"TRUNCATE {quoted(backup.own_tables())}")
         else:
             rebuild_schema(manifest.migrations)
-        load_tables(archive, manifest)
+        with without_indexes(backup.own_tables()):
+            load_tables(archive, manifest)
         if not same_version:
             call_command("migrate", verbosity=0, interactive=False)
         execute("SET CONSTRAINTS ALL DEFERRED")
@@ -107,8 +118,22 @@ def rebuild_schema(migrations: set[tuple[str, str]]) -> None:
     executor.migrate([], plan=plan)
 
 
+@contextmanager
+def without_indexes(tables: Iterable[str]) -> Iterator[None]:
+    """Building indexes and checking foreign keys afterwards is many times quicker than by row."""
+    with connection.cursor() as cursor:
+        cursor.execute(DROP_AND_ADD, {"tables": list(tables)})
+        statements = cursor.fetchall()
+    for drop, _ in statements:
+        execute(drop)
+    yield
+    execute("SET maintenance_work_mem = '256MB'")
+    for _, add in reversed(statements):
+        execute(add)
+    execute("RESET maintenance_work_mem")
+
+
 def load_tables(archive: ZipFile, manifest: Manifest) -> None:
-    execute("SET CONSTRAINTS ALL DEFERRED")
     # A trigger that keeps a total would add each row to it a second time.
     for table in manifest.tables:
         execute(f"ALTER TABLE {quoted({table})} DISABLE TRIGGER USER")
@@ -121,7 +146,6 @@ def load_tables(archive: ZipFile, manifest: Manifest) -> None:
             except (psycopg.DataError, psycopg.IntegrityError, psycopg.ProgrammingError) as error:
                 raise Refused(f"The backup's table {table} does not fit this version.") from error
         continue_ids(table)
-    execute("SET CONSTRAINTS ALL IMMEDIATE")
     for table in manifest.tables:
         execute(f"ALTER TABLE {quoted({table})} ENABLE TRIGGER USER")
 

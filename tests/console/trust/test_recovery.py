@@ -76,6 +76,18 @@ def test_all_rows_files_and_the_router_come_back_in_another_storage(path, settin
     assert path.stat().st_mode & 0o077 == 0
 
 
+def test_every_index_and_foreign_key_comes_back(path):
+    def schema():
+        with connection.cursor() as cursor:
+            describe = connection.introspection.get_constraints
+            return {table: describe(cursor, table) for table in backup.own_tables()}
+
+    before = schema()
+    backup.back_up(path)
+    put_back(path)
+    assert schema() == before
+
+
 def test_the_days_model_spend_is_not_counted_twice(path):
     run = Run.objects.create(ticket=open_ticket(BUYER, "Hello")[0], agent="triage")
     Turn.objects.create(run=run, cost=2)

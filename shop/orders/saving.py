@@ -20,6 +20,7 @@ T = TypeVar("T")
 # A record, its order as stored (if it is), and the order as it should be.
 Plan = tuple[OrderRecord, Values | None, Values]
 BATCH = 250  # Larger batches hold their locks longer, and are no faster.
+ANALYSE_AFTER = 8  # Batches.
 # One statement a batch, with the rows as JSON, is several times faster than the ORM's bulk writes.
 NAMES = ", ".join(BLANK)
 GIVEN = "jsonb_populate_recordset(NULL::shop_order, %s::jsonb) AS given"
@@ -70,7 +71,9 @@ def save_orders(records: Iterable[OrderRecord], *, dry_run: bool = False) -> Sav
     commits alone, so that a long import never holds up an approval.
     """
     saved = Saved()
-    for batch in batches(records):
+    for done, batch in enumerate(batches(records)):
+        if done == ANALYSE_AFTER and saved.created and not dry_run:
+            analyse()
         good = acceptable(batch, saved)
         plans = planned(good, saved) if dry_run else save_batch(good, saved, wait=False)
         for record, before, after in plans:
@@ -80,6 +83,15 @@ def save_orders(records: Iterable[OrderRecord], *, dry_run: bool = False) -> Sav
             for note in dict.fromkeys(record.notes):
                 saved.remark(note, record.number)
     return saved
+
+
+def analyse() -> None:
+    """Until PostgreSQL has sampled the keys, it reads every order to find each batch.
+
+    It would do so itself, but only after a minute in which it was not stopped.
+    """
+    with connection.cursor() as cursor:
+        cursor.execute("ANALYZE (SKIP_LOCKED) shop_order (key)")
 
 
 def check_orders(records: Iterable[OrderRecord]) -> Problems:

@@ -5,9 +5,10 @@ import zipfile
 from collections.abc import Callable, Iterator
 from datetime import date
 from functools import partial
+from io import BytesIO
 from itertools import islice
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import chardet
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, CellError, SheetTypeEnum
@@ -19,8 +20,13 @@ Source = Callable[[], Rows]
 
 SEPARATORS = ",;\t|"
 WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-# A sheet is read whole, so its unpacked size is what bounds memory.
+# Unpacked sizes. Reading a sheet whole is ten times quicker, and takes twice its size in memory.
+LARGEST_READ_WHOLE = 64 * 2**20
 LARGEST_WORKBOOK = 500 * 2**20
+DAMAGED = (
+    "This is not a workbook that can be opened: it is damaged, has a password, is a ZIP "
+    "archive or has a stray cell far from the table. Save the table as CSV."
+)
 # What Excel, Notepad and shop systems write. A longer list misreads more short files.
 ENCODINGS = (
     *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"),
@@ -92,9 +98,13 @@ def text_rows(path: Path, encoding: str, separator: str) -> Rows:
 def sheets_of(file: BinaryIO) -> Iterator[tuple[str, Source]]:
     try:
         if zipfile.is_zipfile(file):
-            unpacked = sum(part.file_size for part in zipfile.ZipFile(file).infolist())
+            archive = zipfile.ZipFile(file)
+            unpacked = sum(part.file_size for part in archive.infolist())
             if unpacked > LARGEST_WORKBOOK:
                 raise Refused("The workbook unpacks to more than 500 MB. Save it as CSV.")
+            if unpacked > LARGEST_READ_WHOLE and "xl/workbook.xml" in archive.namelist():
+                yield from streamed_sheets(file)
+                return
         file.seek(0)
         workbook = CalamineWorkbook.from_filelike(file)
         for sheet in workbook.sheets_metadata:
@@ -102,10 +112,30 @@ def sheets_of(file: BinaryIO) -> Iterator[tuple[str, Source]]:
                 cells = workbook.get_sheet_by_name(sheet.name, load_merged_cells=False)
                 yield sheet.name, partial(sheet_rows, cells)
     except (CalamineError, zipfile.BadZipFile) as error:
-        raise Refused(
-            "This is not a workbook that can be opened: it is damaged, has a password, is a ZIP "
-            "archive or has a stray cell far from the table. Save the table as CSV."
-        ) from error
+        raise Refused(DAMAGED) from error
+
+
+def streamed_sheets(file: BinaryIO) -> Iterator[tuple[str, Source]]:
+    import openpyxl  # It is large, and few processes need it.
+
+    file.seek(0)
+    try:
+        workbook = openpyxl.load_workbook(BytesIO(file.read()), read_only=True, data_only=True)
+    except Exception as error:  # It has no class for a damaged file.
+        raise Refused(DAMAGED) from error
+    for sheet in workbook.worksheets:
+        width = sheet.max_column or 0
+        sheet.reset_dimensions()  # Some programs understate them, and the rest would be cut off.
+        yield sheet.title, partial(streamed_rows, sheet, width)
+
+
+def streamed_rows(sheet: Any, width: int) -> Rows:
+    try:
+        for row in sheet.values:
+            texts = ["" if cell is None else cell_text(cell) for cell in row]
+            yield texts + [""] * (width - len(texts))
+    except Exception as error:
+        raise Refused(DAMAGED) from error
 
 
 def sheet_rows(sheet: CalamineSheet) -> Rows:
@@ -117,7 +147,7 @@ def sheet_rows(sheet: CalamineSheet) -> Rows:
 def cell_text(cell: object) -> str:
     if isinstance(cell, CellError):
         return cell.value
-    if isinstance(cell, float):
+    if type(cell) in (float, int):
         # Fifteen digits are all that a spreadsheet keeps; the rest is binary noise.
         return Number(f"{cell:.15g}")
     if isinstance(cell, date):

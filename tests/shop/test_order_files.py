@@ -63,6 +63,16 @@ def test_a_workbook_gives_the_same_order():
     assert attempt(file.getvalue()).unchanged == 1
 
 
+def test_a_long_import_leaves_its_keys_sampled(monkeypatch):
+    monkeypatch.setattr(saving, "ANALYSE_AFTER", 1)
+    imported(*({"order_id": f"SU-{number}"} for number in range(saving.BATCH + 1)))
+    with connection.cursor() as cursor:
+        cursor.execute(
+            "SELECT n_distinct FROM pg_stats WHERE tablename = 'shop_order' AND attname = 'key'"
+        )
+        assert cursor.fetchall() == [(-1,)]  # All differ.
+
+
 def test_an_order_s_rows_may_be_apart_or_merged():
     rest = dict.fromkeys(ROW, "") | {"item": "Rug", "quantity": "2", "unit_price": "5"}
     imported({}, {"order_id": "SU-2"}, LAMP, rest)

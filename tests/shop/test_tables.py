@@ -1,6 +1,7 @@
 import io
 from datetime import UTC, date, datetime
 from decimal import Decimal
+from zipfile import ZipFile
 
 import openpyxl
 import pytest
@@ -9,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from accounts.errors import Refused
-from shop.tables import Columns, read_table
+from shop.tables import Columns, read_table, sources
 from shop.tables.values import parse_amount, parse_moment
 
 COLUMNS = Columns(
@@ -66,8 +67,34 @@ def test_a_refusal_names_its_cause(content, cause):
         list(table)
 
 
-def test_a_workbook_s_cells_keep_their_types_and_row_numbers():
-    rows = [[], [None, "text", "at", "sum"], [None, 357962501027, date(2025, 3, 4), 1.234]]
+@pytest.fixture(params=["whole", "streamed"])
+def either_way(request, monkeypatch):
+    if request.param == "streamed":
+        monkeypatch.setattr(sources, "LARGEST_READ_WHOLE", 0)
+
+
+def rewritten(content, old, new):
+    with ZipFile(io.BytesIO(content)) as book, ZipFile(file := io.BytesIO(), "w") as copy:
+        assert any(old in book.read(name) for name in book.namelist())
+        for name in book.namelist():
+            copy.writestr(name, book.read(name).replace(old, new))
+    return file.getvalue()
+
+
+def test_a_sheet_that_understates_its_size_is_read_to_its_end(either_way):
+    content = rewritten(workbook([["at", "text"], [1, "a"], [2, "b"]]), b"A1:B3", b"A1:A1")
+    with opened(content) as table:
+        assert [row["text"] for row in table] == ["a", "b"]
+
+
+def test_a_sheet_that_breaks_off_is_refused(either_way):
+    content = rewritten(workbook([["text"], ["a"], ["b"]]), b'<row r="3">', b"</c></c><")
+    with pytest.raises(Refused, match="not a workbook"), opened(content) as table:
+        list(table)
+
+
+def test_a_workbook_s_cells_keep_their_types_and_row_numbers(either_way):
+    rows = [[], [None, "text", "at", "sum"], [None, 357962501027, date(2025, 3, 4), 1.234, "Note"]]
     with opened(workbook([["Notes"]], rows)) as table:
         (row,) = table
         assert (row.number, row["text"]) == (3, "357962501027")
@@ -75,12 +102,12 @@ def test_a_workbook_s_cells_keep_their_types_and_row_numbers():
         assert table.amount(row["sum"]) == Decimal("1.234")
 
 
-def test_a_formula_s_error_is_not_a_blank():
+def test_a_formula_s_error_is_not_a_blank(either_way):
     with opened(workbook([["text", "sum"], ["a", "#REF!"]])) as table:
         assert [row["sum"] for row in table] == ["#REF!"]
 
 
-def test_dates_that_excel_half_converted_are_refused():
+def test_dates_that_excel_half_converted_are_refused(either_way):
     rows = [["text", "at"], ["a", date(2025, 3, 4)], ["b", "25/04/2025"]]
     with pytest.raises(Refused, match="swapped"), opened(workbook(rows)) as table:
         [table.date(row["at"]) for row in table]

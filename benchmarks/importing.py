@@ -53,20 +53,21 @@ def write(path: Path, table: Iterator[list[object]]) -> None:
             csv.writer(file).writerows(table)
 
 
-def run(label: str, home: Path, *arguments: object) -> None:
+def run(home: object, *arguments: object) -> dict[str, float]:
+    """Runs a command on that data folder. Its CPU includes the servers', if it started them."""
     outside = ("ANSWERABLE_", "DATABASE_URL", "REDIS_URL")
     env = {name: value for name, value in os.environ.items() if not name.startswith(outside)}
+    env |= {"ANSWERABLE_HOME": str(home)}
     command = [sys.executable, ROOT / "manage.py", *map(str, arguments)]
     start = time.monotonic()
-    process = subprocess.Popen(command, env=env | {"ANSWERABLE_HOME": str(home)})
+    process = subprocess.Popen(command, env=env, stdout=subprocess.DEVNULL)
     _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
-    print(
-        f"== {label}: {time.monotonic() - start:.1f} s, of which "
-        f"{usage.ru_utime + usage.ru_stime:.1f} s CPU in the command; "
-        f"peak {usage.ru_maxrss / 1024:.0f} MB",
-        flush=True,
-    )
+    assert status == 0 or arguments[0] == "check_invariants", arguments  # Seeds break some rules.
+    return {
+        "seconds": round(time.monotonic() - start, 1),
+        "cpu_seconds": round(usage.ru_utime + usage.ru_stime, 1),
+        "megabytes": usage.ru_maxrss >> 10,
+    }
 
 
 def main() -> None:
@@ -78,13 +79,13 @@ def main() -> None:
         home = Path(folder, "home")
         path = Path(folder, "orders.xlsx" if options.xlsx else "orders.csv")
         write(path, rows(10, "Parcelco"))
-        run("making the database", home, "import_orders", "--dry-run", path)
+        run(home, "import_orders", "--dry-run", path)  # Makes the database.
         write(path, rows(options.orders, "Parcelco"))
-        run("all new", home, "import_orders", path)
+        print("all new", run(home, "import_orders", path), flush=True)
         if not options.xlsx:
-            run("repeated", home, "import_orders", path)
+            print("repeated", run(home, "import_orders", path), flush=True)
             write(path, rows(options.orders, "Swiftpost"))
-            run("all changed", home, "import_orders", path)
+            print("all changed", run(home, "import_orders", path))
 
 
 if __name__ == "__main__":

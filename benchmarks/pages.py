@@ -12,7 +12,9 @@ from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from accounts.models import User
+from approvals.comparison import compare_ahead
 from approvals.models import Payout
+from audit.models import Flag
 from benchmarks import workload
 from benchmarks.rig import Figures, spread
 from benchmarks.seed import BIG_BUYER, seed
@@ -23,7 +25,11 @@ PLAIN = (
     *("/review/", "/review/history/", "/review/cases/", "/reports/", "/setup/", "/setup/orders/"),
     *("/setup/people/", "/setup/mail/", "/setup/policy/", "/pulse/"),
     *("/api/v1/tickets", "/api/v1/tickets?state=open", "/api/v1/approvals?state=pending"),
-    *("/api/v1/payouts", "/api/v1/audit/flags"),
+    *("/api/v1/payouts", "/api/v1/audit/flags", "/api/v1/audit/flags?kind=mismatch"),
+    *("/review/?state=all", "/review/?source=live", "/review/?source=past"),
+    *("/review/?kind=closed_twice", "/review/?kind=mismatch", "/reports/tickets/"),
+    *("/setup/webhooks/", "/setup/privacy/", "/setup/tokens/", "/refunds/?view=failed"),
+    *("/queue/list/", "/queue/list/?kind=route"),
 )
 
 
@@ -33,6 +39,8 @@ def addresses() -> dict[str, str]:
     middle = Ticket.objects.get(pk=ticket.pk // 2)
     order = middle.subtasks.get().order
     card, last_card = workload.pending().earliest("pk"), workload.pending().latest("due_at")
+    flags = Flag.objects.filter(state=Flag.State.OPEN)
+    flag = flags.filter(amount=None).earliest("pk").get_absolute_url()
     return {
         "ticket": ticket.get_absolute_url(),
         "ticket, 500 messages and 2,000 orders": long.get_absolute_url(),
@@ -51,6 +59,9 @@ def addresses() -> dict[str, str]:
         "a year of reports": f"/reports/?first={timezone.now().date() - timedelta(days=364)}",
         "payout": payout.get_absolute_url(),
         "ticket's record": f"/review/tickets/{ticket.pk}/record/",
+        "flag": flag,
+        "tickets like a flag's": f"{flag}similar/",
+        "last page of the flags": f"/review/?page={flags.count() // 50}",
         "buyer's page": f"/t/{ticket.token}/",
         "API ticket": f"/api/v1/tickets/{ticket.pk}",
         "API ticket, 500 messages": f"/api/v1/tickets/{long.pk}",
@@ -78,11 +89,18 @@ def signed_in() -> Client:
     return client
 
 
-def measure(tickets: int) -> Figures:
+def ready(tickets: int) -> Client:
+    """An admin's client, on a database that is seeded unless it was kept."""
     if not Ticket.objects.exists():
         seed(tickets)
     client = signed_in()
     client.get("/pulse/")
     gc.freeze()  # As the web process does once it has loaded.
+    return client
+
+
+def measure(tickets: int) -> Figures:
+    client = ready(tickets)
+    compare_ahead()  # As a worker does every five minutes.
     pages = {name: timed(client, url) for name, url in addresses().items()}
     return {"tickets": Ticket.objects.count(), "pages": pages}

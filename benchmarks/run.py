@@ -11,7 +11,7 @@ from typing import Any
 from benchmarks.peers import Peers
 from benchmarks.rig import Figures, apart
 
-PARTS = ("cost", "waits", "pages", "traffic")
+PARTS = ("cost", "waits", "pages", "changes", "commands", "traffic")
 SIZES = {
     "full": {"worked": 400, "timed": 20, "stored": 100_000, "seconds": 60, "backlog": 10_000},
     "quick": {"worked": 60, "timed": 6, "stored": 2_000, "seconds": 10, "backlog": 1_000},
@@ -67,8 +67,11 @@ class Bench:
             self.compare("status_wait_vs_langgraph", reply, theirs["status"])
             self.compare("refund_wait_vs_langgraph", card, theirs["returns"])
 
+    def on_seeded(self, part: str, tickets: int) -> Figures:
+        return apart(f"benchmarks.{part}:measure", self.seeds / f"pages-{tickets}", tickets=tickets)
+
     def pages_at(self, tickets: int) -> dict[str, float]:
-        found = apart("benchmarks.pages:measure", self.seeds / f"pages-{tickets}", tickets=tickets)
+        found = self.on_seeded("pages", tickets)
         pages = found.pop("pages")
         shown(f"pages at {tickets:,}, ms", found | pages)
         return {name: page["p50"] for name, page in pages.items()}
@@ -85,6 +88,14 @@ class Bench:
         worst = sorted(growth, key=growth.__getitem__, reverse=True)[:5]
         shown("slowest-growing pages", {name: growth[name] for name in worst})
         self.results["growth_10x"] = growth[worst[0]]
+
+    def changes(self) -> None:
+        tickets = 10 * self.size["stored"]
+        shown(f"changes and long reads at {tickets:,}, ms", self.on_seeded("changes", tickets))
+
+    def commands(self) -> None:
+        tickets = 10 * self.size["stored"]
+        shown(f"commands at {tickets:,}", self.on_seeded("commands", tickets))
 
     def traffic(self) -> None:
         for engine in ("claude", "local"):

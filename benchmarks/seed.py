@@ -1,7 +1,6 @@
 """A year of tickets: twenty are really worked, and SQL copies them with all that they left."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from datetime import timedelta
 from typing import Any
 
@@ -16,8 +15,10 @@ from approvals.models import Approval, Decision, Payout
 from audit.models import DayTally
 from audit.reports.tallying import count_again
 from benchmarks import workload
+from benchmarks.paperwork import add_paperwork
 from benchmarks.workload import MIX
 from console.launcher import database
+from console.recovery.restore import without_indexes
 from shop.models import Claim, Order, ProviderRefund
 from tests.fake_anthropic import FakeAnthropic
 from tests.fixtures import decide, make_order
@@ -94,24 +95,6 @@ def multiply(work: Callable[[], None], tickets: int, oldest: float, newest: floa
         cursor.execute("RESET session_replication_role")
 
 
-@contextmanager
-def without_indexes() -> Iterator[None]:
-    """Building them afterwards is several times quicker than keeping them up to date."""
-    with connection.cursor() as cursor:
-        cursor.execute(
-            "SELECT indexname, indexdef FROM pg_indexes WHERE tablename = ANY(%s)"
-            " AND indexdef NOT LIKE 'CREATE UNIQUE%%'",
-            [[table._meta.db_table for table in COPIED]],
-        )
-        indexes = cursor.fetchall()
-        cursor.execute("DROP INDEX " + ", ".join(name for name, _ in indexes))
-    yield
-    with connection.cursor() as cursor:
-        cursor.execute("SET maintenance_work_mem = '512MB'")
-        for _, definition in indexes:
-            cursor.execute(definition)
-
-
 def seed(tickets: int) -> None:
     """The newest tenth, up to 10,000, each wait on an approval. The rest are closed."""
     admin, waiting = workload.open_shop(), min(tickets // 10, MOST_PENDING)
@@ -128,7 +111,7 @@ def seed(tickets: int) -> None:
         assert not workload.unclosed().exists()
 
     with FakeAnthropic() as fake, override_settings(**fake.settings), database.unhurried():
-        with without_indexes():
+        with without_indexes(table._meta.db_table for table in COPIED):
             multiply(closed, tickets - waiting, oldest=365, newest=1)
         with connection.cursor() as cursor:
             cursor.execute("ANALYZE")
@@ -139,6 +122,7 @@ def seed(tickets: int) -> None:
         work_until_idle()
         decide(closing.approvals.get(), admin)
         work_until_idle()
+        add_paperwork()
         with connection.cursor() as cursor:
             cursor.execute("VACUUM ANALYZE")
 

@@ -9,7 +9,8 @@ class AgentsConfig(AppConfig):
     name = "agents"
 
     def ready(self) -> None:
-        import_module("agents.runs")  # Registers its listeners.
+        for module in ("runs", "assigning"):
+            import_module(f"agents.{module}")  # Registers its listeners.
         for plugin in settings.PLUGINS:
             try:
                 import_module(plugin)

@@ -4,13 +4,14 @@ from agents import speaking
 from agents.cues import yes_or_no
 from agents.roster import INTENTS, NEEDS_NO_ORDER, ROSTERS, Agent
 from approvals.replacements import answer_offer
+from shop.models import Mode
 from shop.wording import worded
-from tickets.changes import Change
+from tickets.changes import SYSTEM, Change, on
 from tickets.closing import UNACCOUNTED, blockers, close
-from tickets.models import Subtask, Wait
+from tickets.models import Event, Subtask, Wait
 from tickets.ownership import hand_off, to_person
 from tickets.replies import UNSENT_WAITS
-from tickets.subtasks import UNCLEAR
+from tickets.subtasks import UNCLEAR, wait_with
 
 
 def next_subtask(change: Change) -> Subtask | None:
@@ -55,8 +56,7 @@ def ask_once(change: Change, subtask: Subtask, about: str, otherwise: str) -> No
     asking = next((s for s in alike if s.waiting_on in (Wait.BUYER, *UNSENT_WAITS)), None)
     if asking:
         subtask.facts["asked"] = about
-        subtask.state, subtask.waiting_on = asking.state, asking.waiting_on
-        subtask.deadline = asking.deadline
+        wait_with(subtask, asking)
     else:
         speaking.ask(change, subtask, worded(change.shop, f"ask_{about}"), about, [])
 
@@ -80,4 +80,14 @@ def wrap_up(change: Change) -> None:
     elif ticket.unaccounted:
         to_person(change, UNACCOUNTED, actor=ticket.owner_agent)
     else:
+        close(change, ticket.owner_agent)
+
+
+@on("subtask.done")
+def close_when_told(change: Change, event: Event) -> None:
+    """Where a worker would have nothing to do but close the ticket, none is woken for it."""
+    ticket = change.ticket
+    idle = event.actor == SYSTEM and ticket.with_agent and ticket.due_at is None
+    more_to_do = ticket.unread or ticket.unaccounted or blockers(ticket, change.subtasks)
+    if idle and not more_to_do and change.shop.mode_of(ticket.owner_agent) != Mode.PAUSED:
         close(change, ticket.owner_agent)

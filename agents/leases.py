@@ -1,17 +1,22 @@
 """One worker at a time on a ticket, without holding a lock while it waits."""
 
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime, timedelta
 from decimal import Decimal
 
 from django.conf import settings
+from django.db import transaction
 from django.db.models import F, Sum
 
-from agents.models import Turn
+from agents.models import Run, Turn
+from shop.prepared import insert
 from tickets.changes import Change, changing
 from tickets.models import Ticket
+
+# An errand runs with no lock held. What it returns runs under the lock, and may name the next.
+Errand = Callable[[], Callable[[Change], "Errand | None"]]
 
 
 class LeaseLost(Exception):
@@ -25,6 +30,7 @@ class Lease:
         self.interrupted = False  # The last worker did not finish, so a run may be half done.
         self.spent = Decimal(0)
         self.unsaved = Decimal(0)
+        self.finished: list[tuple[Run, list[Turn]]] = []  # To be stored with the next step.
 
     def take(self, change: Change) -> bool:
         ticket = change.ticket
@@ -53,8 +59,19 @@ class Lease:
                 raise LeaseLost
             self.renew(change)
             change.ticket.spent += self.unsaved
-            self.unsaved = Decimal(0)
+            turns = self.store_finished()
             yield change
+            insert(turns)  # Last, because every worker's turns update the day's spending.
+        self.unsaved, self.finished = Decimal(0), []
+
+    def store_finished(self) -> list[Turn]:
+        """Returns the runs' turns, ready to insert."""
+        for run, turns in self.finished:
+            run.pk = None  # A step that was rolled back has numbered it.
+            run.save()
+            for turn in turns:
+                turn.run = run
+        return [turn for _, turns in self.finished for turn in turns]
 
     def release(self, change: Change, due_at: datetime | None = None) -> None:
         ticket = change.ticket
@@ -67,6 +84,8 @@ class Lease:
 
     def save_spending(self) -> None:
         """What was spent is spent, even if the step that it bought never committed."""
-        if self.unsaved:
-            Ticket.objects.filter(pk=self.ticket_id).update(spent=F("spent") + self.unsaved)
-            self.unsaved = Decimal(0)
+        if self.unsaved or self.finished:
+            with transaction.atomic():
+                Ticket.objects.filter(pk=self.ticket_id).update(spent=F("spent") + self.unsaved)
+                insert(self.store_finished())
+            self.unsaved, self.finished = Decimal(0), []

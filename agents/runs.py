@@ -1,7 +1,8 @@
 """The run loop: an engine chooses each step, and this checks it and commits it."""
 
-from contextlib import closing
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 from django.utils import timezone
 
@@ -10,7 +11,7 @@ from agents import routine, speaking
 from agents.decided import recall_decisions
 from agents.dispatcher import Caller, Fetched, dispatch, fetch, storable_json
 from agents.engines import Engine
-from agents.leases import Lease
+from agents.leases import Errand, Lease
 from agents.models import Run, Stop
 from agents.roster import INTENTS, ROSTERS, Agent, covers
 from agents.steps import (
@@ -47,6 +48,7 @@ class Running:
     caller: Caller
     owner: "Running | None" = None  # Set on a consult.
     finding: Finding | None = None
+    taken: int = 0  # Steps, by this worker.
 
     @property
     def run(self) -> Run:
@@ -54,12 +56,12 @@ class Running:
 
     @property
     def in_process(self) -> bool:
-        """Whether it waits on no network, and so can go on inside the ticket's lock."""
+        """Whether its next step waits on no network, and so can be chosen under the lock."""
         if self.by_code:
             return True
         agents = ROSTERS[self.envelope.ticket.roster].agents
         remote = any(TOOLS[name].remote for agent in agents for name in agent.tools)
-        return self.engine.in_process and not remote
+        return self.taken < self.engine.steps_in_process and not (remote or self.envelope.resumed)
 
     @property
     def home(self) -> Agent | None:
@@ -69,6 +71,7 @@ class Running:
     def by_code(self) -> bool:
         return bool(self.home and self.home.by_code)
 
+    @cached_property
     def steps(self) -> Steps:
         if self.by_code:
             return routine.work(self.envelope)
@@ -116,24 +119,42 @@ def begin(
     return Running(engine, lease, envelope, caller, owner)
 
 
-def drive(running: Running) -> None:
-    """Runs until the run has a stop reason. An outage leaves it open, to be picked up."""
-    with closing(running.steps()) as steps:
-        try:
-            step = next(steps)
-            while True:
-                running.envelope.budget.take_step()
-                result = take_step(running, step)
-                if running.run.stop:
-                    return
-                step = steps.send(result)
-        except StopIteration:
-            stop, why = Stop.CANNOT, "The agent stopped with no outcome."
-        except OutOfBudget as spent:
-            stop, why = spent.stop, f"{spent}."
-    with running.lease.step() as change:
-        if subtask := still_wanted(change, running):
-            end(running, stop, why, subtask)
+def drive(change: Change, running: Running, result: Result | None = None) -> Errand | None:
+    """Takes steps until the run has a stop reason, or returns what must be waited for.
+
+    An outage leaves the run open, to be picked up.
+    """
+    if running.run.stop:
+        running.steps.close()
+        return drive(change, running.owner, advice_from(running)) if running.owner else None
+    errand = partial(choose_step, running, result)
+    return errand()(change) if running.in_process else errand
+
+
+def choose_step(running: Running, result: Result | None) -> Callable[[Change], Errand | None]:
+    envelope = running.envelope
+    running.taken += 1
+    try:
+        step = next(running.steps) if result is None else running.steps.send(result)
+        for _ in calls_in(step) or (step,):
+            envelope.budget.take_step()
+    except StopIteration:
+        return partial(break_off, running, Stop.CANNOT, "The agent stopped with no outcome.")
+    except OutOfBudget as spent:
+        return partial(break_off, running, spent.stop, f"{spent}.")
+    context = ToolCall(envelope.shop, envelope.ticket, envelope.subtask)
+    fetched = [fetch(running.caller, context, call) for call in calls_in(step)]
+    return partial(take_step, running, step, fetched)
+
+
+def calls_in(step: Step) -> tuple[Call, ...]:
+    return step.calls if isinstance(step, Calls) else (step,) if isinstance(step, Call) else ()
+
+
+def break_off(running: Running, stop: Stop, why: str, change: Change) -> Errand | None:
+    if subtask := still_wanted(change, running):
+        end(running, stop, why, subtask)
+    return drive(change, running)
 
 
 def still_wanted(change: Change, running: Running) -> Subtask | None:
@@ -166,40 +187,38 @@ def end(running: Running, stop: Stop, detail: str, subtask: Subtask) -> None:
         end(running.owner, stop, "", subtask)
 
 
-def take_step(running: Running, step: Step) -> Result:
+def take_step(
+    running: Running, step: Step, fetched: list[Fetched | None], change: Change
+) -> Errand | None:
+    subtask = still_wanted(change, running)
+    if subtask is None:
+        return drive(change, running)
     if isinstance(step, Call | Calls):
-        return call_tools(running, step)
+        return drive(change, running, call_tools(change, running, subtask, step, fetched))
     if isinstance(step, Consult) and running.owner is None:
-        return consult(running, step)
-    with running.lease.step() as change:
-        subtask = still_wanted(change, running)
-        if subtask is None:
-            return Result.error("The run has ended.")
-        try:
-            return conclude(change, running, subtask, step)
-        except Refused as refusal:
-            return Result.error(refusal)
+        return consult(change, running, subtask, step)
+    try:
+        result = conclude(change, running, subtask, step)
+    except Refused as refusal:
+        result = Result.error(refusal)
+    return drive(change, running, result)
 
 
-def call_tools(running: Running, step: Call | Calls) -> Result:
-    envelope = running.envelope
-    calls = step.calls if isinstance(step, Calls) else (step,)
-    for _ in calls[1:]:
-        envelope.budget.take_step()
-    context = ToolCall(envelope.shop, envelope.ticket, envelope.subtask)
-    fetched = [fetch(running.caller, context, call) for call in calls]
-    too_late = Fetched(Refused("Not run: the run had already ended."), 0)
-    parts = [Result.error(too_late.answer)] * len(calls)
-    with running.lease.step() as change:
-        subtask = still_wanted(change, running)
-        for place, call in enumerate(calls):
-            if subtask is None:
-                break
-            # A call behind the one that ended the run still gets its result on the record.
-            answer = too_late if running.run.stop else fetched[place]
-            parts[place], stop = dispatch(change, subtask, running.caller, call, fetched=answer)
-            if stop:
-                end(running, stop, "", subtask)
+def call_tools(
+    change: Change,
+    running: Running,
+    subtask: Subtask,
+    step: Call | Calls,
+    fetched: list[Fetched | None],
+) -> Result:
+    too_late, parts = Fetched(Refused("Not run: the run had already ended."), 0), []
+    for call, early in zip(calls_in(step), fetched, strict=True):
+        # A call behind the one that ended the run still gets its result on the record.
+        answer = too_late if running.run.stop else early
+        part, stop = dispatch(change, subtask, running.caller, call, fetched=answer)
+        parts.append(part)
+        if stop:
+            end(running, stop, "", subtask)
     if isinstance(step, Call):
         return parts[0]
     return Result(all(part.ok for part in parts), {}, parts=tuple(parts))
@@ -241,23 +260,24 @@ def file_finding(
     return Result(True, {})
 
 
-def consult(owner: Running, step: Consult) -> Result:
+def consult(change: Change, owner: Running, subtask: Subtask, step: Consult) -> Errand | None:
     """Rule 1: a second specialist advises, and the owner stays the owner."""
     roster = ROSTERS[owner.envelope.ticket.roster]
     others = [a for a in roster.agents if a != owner.caller.agent and not a.by_code]
     specialist = roster.named(step.agent)
     if specialist is None or specialist not in others or owner.caller.agent.by_code:
-        return Result.error(f"You may consult: {', '.join(a.name for a in others) or 'nobody'}.")
-    with owner.lease.step() as change:
-        subtask = still_wanted(change, owner)
-        if subtask is None:
-            return Result.error("The run has ended.")
-        if change.shop.mode_of(specialist.name) == Mode.PAUSED:
-            return Result.error(f"The {specialist.name} specialist is paused.")
-        running = begin(
-            change, subtask, specialist, owner.engine, owner.lease, owner, step.question
+        why_not = f"You may consult: {', '.join(a.name for a in others) or 'nobody'}."
+    elif change.shop.mode_of(specialist.name) == Mode.PAUSED:
+        why_not = f"The {specialist.name} specialist is paused."
+    else:
+        engine, lease = owner.engine, owner.lease
+        return drive(
+            change, begin(change, subtask, specialist, engine, lease, owner, step.question)
         )
-    drive(running)
+    return drive(change, owner, Result.error(why_not))
+
+
+def advice_from(running: Running) -> Result:
     if finding := running.finding:
         return Result(True, {"finding": finding.text, "clauses": list(finding.clauses)}, finding)
     return Result.error(running.run.detail or Stop(running.run.stop).label)

@@ -2,7 +2,9 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+
+# The standard library's makes all threads share one lock, which would be held over each query.
+from django.utils.functional import cached_property
 
 from agents.answers import MAX_CONTEXT, about_to_ask, take_answer
 from agents.cues import ANOTHER_ORDER, HAS_THE_MONEY, only_agrees, yes_or_no

@@ -12,9 +12,10 @@ from django.utils import timezone
 
 from agents import approved, assigning, runs, triage
 from agents.engines import Engine, current_engine
-from agents.leases import Lease, LeaseLost
+from agents.leases import Errand, Lease, LeaseLost
 from agents.models import Stop
 from agents.steps import Budget, OutOfBudget, Unavailable
+from approvals.facts import CRITIQUE_PATIENCE
 from approvals.models import Approval
 from approvals.proposals import record_critique
 from shop.models import Mode
@@ -30,9 +31,6 @@ MAX_MOVES = 500
 OUTAGE_DEADLINE = timedelta(minutes=15)
 PAUSE_RECHECK = timedelta(minutes=5)  # Resuming wakes tickets at once; this is the safety net.
 log = logging.getLogger(__name__)
-
-# Runs with no lock held, and may return something to commit.
-Errand = Callable[[], Callable[[Change], None] | None]
 
 
 def due_tickets() -> QuerySet[Ticket]:
@@ -72,9 +70,7 @@ def work_through(lease: Lease, engine: Engine) -> None:
     while errand:
         commit = errand()
         with lease.step() as change:
-            if commit:
-                commit(change)
-            errand = work(change, lease, engine)
+            errand = commit(change) or work(change, lease, engine)
 
 
 def work(change: Change, lease: Lease, engine: Engine) -> Errand | None:
@@ -97,9 +93,8 @@ def work(change: Change, lease: Lease, engine: Engine) -> Errand | None:
                 break
             if agent := assigning.prepare(change, subtask):
                 running = runs.begin(change, subtask, agent, engine, lease)
-                if not running.in_process:
-                    return partial(runs.drive, running)
-                runs.drive(running)
+                if errand := runs.drive(change, running):
+                    return errand
         else:
             break
     else:
@@ -165,10 +160,14 @@ def do_chore(change: Change, lease: Lease, engine: Engine) -> Errand | None:
 def critique(
     engine: Engine, lease: Lease, approval: Approval, chore: str
 ) -> Callable[[Change], None]:
-    """A failure is shown on the card, not retried: the buyer's refund should not wait for it."""
+    """An outage is waited out for as long as the card waits. Then the card shows the failure."""
     try:
         objections, failed = engine.critique(approval, Budget(lease)), False
     except (Unavailable, OutOfBudget) as error:
+        pause = error.retry_after if isinstance(error, Unavailable) else None
+        left = approval.created_at + CRITIQUE_PATIENCE - timezone.now()
+        if pause is not None and pause < left.total_seconds():
+            raise
         objections, failed = [str(error)], True
 
     def commit(change: Change) -> None:

@@ -108,10 +108,15 @@ def with_approval(payout_id: int) -> QuerySet[Payout]:
     return Payout.objects.select_related("approval").filter(pk=payout_id)
 
 
+@prepared
+def if_due(payout_id: int, now: datetime) -> QuerySet[Payout]:
+    return due(now).filter(pk=payout_id)
+
+
 def pay(payout_id: int) -> None:
     """One step: sends the payout, or finds out what became of it. Safe to call at any time."""
     now, lease = timezone.now(), uuid.uuid4()
-    if not due(now).filter(pk=payout_id).update(lease=lease, lease_until=now + lease_length()):
+    if not if_due.update(payout_id, now, lease=lease, lease_until=now + lease_length()):
         return
     payout = with_approval.one(payout_id)
     if payout.by_hand:

@@ -5,11 +5,14 @@ from datetime import timedelta
 from decimal import Decimal
 from typing import Any
 
+from django.db.models import QuerySet
+
 from accounts.errors import Refused
 from approvals.models import Approval
 from shop.ledger import reserve, update_claim
 from shop.models import Claim, Clause, Shop
 from shop.money import shown
+from shop.prepared import prepared
 from shop.wording import worded
 from tickets.changes import SYSTEM, Change, on
 from tickets.models import Event, Message, Stage, Subtask, Wait
@@ -115,13 +118,17 @@ def propose_money(
     return approval
 
 
+@prepared
+def if_pending(ticket_id: int, approval_id: int) -> QuerySet[Approval]:
+    return Approval.objects.filter(ticket=ticket_id, pk=approval_id, state=Approval.State.PENDING)
+
+
 def record_critique(
     change: Change, approval_id: int, objections: list[str], *, failed: bool = False
 ) -> None:
     """A critique can only add words to the card."""
     state = Approval.Critique.FAILED if failed else Approval.Critique.DONE
-    waiting = change.ticket.approvals.filter(pk=approval_id, state=Approval.State.PENDING)
-    if waiting.update(critique=state, objections=objections):
+    if if_pending.update(change.ticket.pk, approval_id, critique=state, objections=objections):
         text = " ".join(objections) or "No objections."
         change.record("approval.critiqued", "critique", text, approval=approval_id, failed=failed)
 

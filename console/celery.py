@@ -18,7 +18,12 @@ app.conf.update(
     ),
     broker_use_ssl=TLS,
     # A sender gives up at once, since the sweeper recovers the work; a worker waits for ever.
-    broker_transport_options={"socket_connect_timeout": 1, "socket_timeout": 2, "max_retries": 0},
+    broker_transport_options={
+        "socket_connect_timeout": 1,
+        "socket_timeout": 2,
+        "max_retries": 0,
+        "ack_emulation": False,  # Nor does Redis need a copy of each wake-up that is in hand.
+    },
     task_publish_retry_policy={"max_retries": 1, "interval_start": 0},
     broker_connection_retry_on_startup=True,
     broker_connection_max_retries=None,

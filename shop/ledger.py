@@ -10,7 +10,7 @@ from django.utils import timezone
 from accounts.errors import Refused
 from shop.models import Claim, Order
 from shop.money import rounded, shown
-from shop.prepared import prepared
+from shop.prepared import prepared, together
 
 ZERO = Decimal(0)
 
@@ -87,16 +87,20 @@ def locked_order(order_id: int) -> QuerySet[Order]:
     return Order.objects.select_for_update(no_key=True).filter(pk=order_id)
 
 
-def balance_of(order: Order) -> Balance:
-    claims = live_claims(order.pk)
+def balance_with(order: Order, claims: list[Claim]) -> Balance:
     for claim in claims:
         claim.order = order
     return Balance(order, claims)
 
 
+def balance_of(order: Order) -> Balance:
+    return balance_with(order, live_claims(order.pk))
+
+
 def locked_balance(order_id: int) -> Balance:
     """Callers lock their ticket first."""
-    return balance_of(locked_order.one(order_id))
+    (order,), claims = together((locked_order, order_id), (live_claims, order_id))
+    return balance_with(order, claims)
 
 
 def value_of(order: Order, items: dict[str, int]) -> Decimal:

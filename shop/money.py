@@ -21,6 +21,7 @@ def plain(amount: Decimal, currency: str) -> str:
     return str(rounded(amount, currency))
 
 
+@lru_cache(maxsize=256)  # One refund's amount is worded many times.
 def shown(amount: Decimal, currency: str) -> str:
     """For people: $9.95"""
     return format_currency(amount, currency, locale="en_US")

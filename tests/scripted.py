@@ -23,7 +23,7 @@ class Scripted(LocalEngine):
     A step may be a function, which is called with the envelope and returns the step.
     """
 
-    in_process = False
+    steps_in_process = 0
 
     def __init__(self, *asks, steps=None, **how_read):
         self.asks, self.how_read = asks, how_read

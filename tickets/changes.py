@@ -1,25 +1,23 @@
 """The one way to change a ticket: lock it, check, write, record, and schedule after commit."""
 
-import copy
 import logging
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
-from functools import cached_property
 from typing import Any
 
 from celery import current_app
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Exists, QuerySet
 from django.utils import timezone
 from kombu.exceptions import OperationalError
 from redis import RedisError
 
 from accounts.errors import Refused
 from shop.models import Shop
-from shop.prepared import insert, prepared
-from tickets.models import Event, Subtask, Ticket, ToolTouch, Wait
+from shop.prepared import database, insert, prepared, together
+from tickets.models import Endpoint, Event, Subtask, Ticket, ToolTouch, Wait
 
 SYSTEM = "system"
 log = logging.getLogger(__name__)
@@ -50,35 +48,23 @@ def subtasks_of(ticket_id: int) -> QuerySet[Subtask]:
     return Subtask.objects.filter(ticket=ticket_id).select_related("order")
 
 
-def columns(row: Ticket | Subtask) -> dict[str, Any]:
-    values = {field.attname: getattr(row, field.attname) for field in row._meta.concrete_fields}
-    return {k: copy.deepcopy(v) if isinstance(v, dict | list) else v for k, v in values.items()}
-
-
-def altered(row: Ticket | Subtask, before: dict[str, Any]) -> list[str]:
-    return [name for name, value in before.items() if getattr(row, name) != value]
+@prepared
+def shop_and_endpoints() -> QuerySet[Shop]:
+    return Shop.objects.filter(pk=1).annotate(has_endpoints=Exists(Endpoint.objects.all()))
 
 
 class Change:
     """A locked ticket. Edits to it and its subtasks, events and touches are saved at the end."""
 
-    def __init__(self, ticket: Ticket) -> None:
-        self.ticket = ticket
+    def __init__(self, ticket: Ticket, subtasks: list[Subtask], shops: list[Shop]) -> None:
+        self.ticket, self.subtasks = ticket, subtasks
+        self.shop = shops[0] if shops else Shop.current()
+        self.has_endpoints: bool = getattr(self.shop, "has_endpoints", True)
         self.now = timezone.now()
         self.events: list[Event] = []
         self.touches: list[ToolTouch] = []
-        self.ticket_before = columns(ticket)
-        self.subtasks_before: dict[int, dict[str, Any]] = {}
-
-    @cached_property
-    def shop(self) -> Shop:
-        return Shop.current()
-
-    @cached_property
-    def subtasks(self) -> list[Subtask]:
-        found = subtasks_of(self.ticket.pk)
-        self.subtasks_before = {subtask.pk: columns(subtask) for subtask in found}
-        return found
+        self.ticket_before = ticket.snapshot()
+        self.subtasks_before = {subtask.pk: subtask.snapshot() for subtask in subtasks}
 
     def subtask(self, subtask_id: int | None) -> Subtask:
         for subtask in self.subtasks:
@@ -89,7 +75,7 @@ class Change:
     def insert(self, subtask: Subtask) -> None:
         self.subtasks.append(subtask)
         subtask.save()
-        self.subtasks_before[subtask.pk] = columns(subtask)
+        self.subtasks_before[subtask.pk] = subtask.snapshot()
 
     def record(self, kind: str, actor: str, text: str, /, **data: Any) -> None:
         event = Event(ticket=self.ticket, kind=kind, actor=actor, text=text, data=data)
@@ -116,16 +102,13 @@ class Change:
     def save(self) -> None:
         ticket = self.ticket
         visible = bool(self.events or self.touches)
-        for subtask in self.subtasks if self.subtasks_before else ():
-            if fields := altered(subtask, self.subtasks_before[subtask.pk]):
-                subtask.save(update_fields=fields)
-                visible = True
+        for subtask in self.subtasks:
+            visible |= subtask.save_changes(self.subtasks_before[subtask.pk])
         if visible:
             self.settle_state()
             ticket.version += 1
             ticket.updated_at = self.now
-        if fields := altered(ticket, self.ticket_before):
-            ticket.save(update_fields=fields)
+        ticket.save_changes(self.ticket_before)
         insert(self.events)
         insert(self.touches)
 
@@ -166,20 +149,28 @@ def changing(ticket_id: int) -> Iterator[Change]:
             yield change
             return
     with transaction.atomic():
-        ticket = locked.one(ticket_id)
-        into = ticket.merged_into_id
-        with changing(into) if into else changing_locked(ticket) as change:
+        tickets, *rest = together(
+            (locked, ticket_id), (subtasks_of, ticket_id), (shop_and_endpoints,)
+        )
+        if not tickets:
+            raise Ticket.DoesNotExist
+        into = tickets[0].merged_into_id
+        with changing(into) if into else opened(Change(tickets[0], *rest)) as change:
             yield change
 
 
-@contextmanager
-def changing_locked(ticket: Ticket) -> Iterator[Change]:
+def changing_locked(ticket: Ticket) -> AbstractContextManager[Change]:
     """For a ticket that this transaction has just created or locked."""
-    change = Change(ticket)
+    return opened(Change(ticket, *together((subtasks_of, ticket.pk), (shop_and_endpoints,))))
+
+
+@contextmanager
+def opened(change: Change) -> Iterator[Change]:
     outer = open_changes.set((*open_changes.get(), change))
     try:
-        yield change
-        change.save()
+        with database().batching():
+            yield change
+            change.save()
     finally:
         open_changes.reset(outer)
 

@@ -73,6 +73,9 @@ def absorb(into: Change, change: Change, by: User) -> None:
     for rows in (duplicate.messages, duplicate.subtasks, duplicate.mails):
         rows.update(ticket=kept)
     Ticket.objects.filter(merged_into=duplicate).update(merged_into=kept)
+    into.subtasks += change.subtasks
+    into.subtasks_before |= change.subtasks_before
+    change.subtasks = []
 
     kept.holds |= duplicate.holds
     kept.chores += duplicate.chores

@@ -99,6 +99,12 @@ def wait_for(change: Change, subtask: Subtask, wait: str) -> None:
     subtask.deadline = change.now + PATIENCE[Wait(wait)]
 
 
+def wait_with(subtask: Subtask, other: Subtask) -> None:
+    """Shares the other's wait, and its deadline."""
+    subtask.state, subtask.waiting_on = other.state, other.waiting_on
+    subtask.deadline = other.deadline
+
+
 def resume(change: Change, subtask: Subtask, **facts: object) -> None:
     """Ends a wait, and gives the subtask back to the owner with what was learned."""
     subtask.facts.update(facts)
@@ -140,7 +146,8 @@ def finish(change: Change, subtask: Subtask, state: str, actor: str, text: str) 
     subtask.state, subtask.waiting_on, subtask.deadline = state, "", None
     subtask.finished_at = change.now
     change.record(f"subtask.{state}", actor, text, subtask=subtask.pk, evidence=subtask.evidence)
-    change.wake()
+    if not change.ticket.is_closed:  # A listener may have closed it on this proof.
+        change.wake()
 
 
 def finishable(change: Change, subtask_id: int, reason: str) -> Subtask:

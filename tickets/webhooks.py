@@ -29,7 +29,7 @@ endpoints = prepared(lambda: Endpoint.objects.only("events"))
 
 
 def announce(event: str, ticket: Ticket | None, details: Callable[[], dict[str, Any]]) -> None:
-    """The calls commit with the change that they report. With no endpoint it costs one query."""
+    """The calls commit with the change that they report."""
     listening = [endpoint.pk for endpoint in endpoints() if event in endpoint.events]
     if not listening:
         return
@@ -43,6 +43,11 @@ def announce(event: str, ticket: Ticket | None, details: Callable[[], dict[str, 
             "url": settings.BASE_URL + ticket.get_absolute_url(),
         }
     queue([Notice(endpoint_id=pk, event=event, ticket=ticket, data=data) for pk in listening])
+
+
+def announce_change(event: str, change: Change, details: Callable[[], dict[str, Any]]) -> None:
+    if change.has_endpoints:
+        announce(event, change.ticket, details)
 
 
 def notify_supervisors(subject: str, text: str, ticket: Ticket | None = None) -> None:
@@ -60,26 +65,26 @@ def reply_sent(change: Change, event: Event) -> None:
         return {"message": message.pk, "author": message.author, "text": message.text}
 
     if event.data["party"] == Message.Party.BUYER:
-        announce("reply.sent", change.ticket, details)
+        announce_change("reply.sent", change, details)
 
 
 @on("approval.queued")
 def approval_waiting(change: Change, event: Event) -> None:
     data = {"approval": event.data["approval"], "kind": event.data["approval_kind"]}
-    announce("approval.waiting", change.ticket, lambda: data | {"text": event.text})
+    announce_change("approval.waiting", change, lambda: data | {"text": event.text})
 
 
 @on("payout.paid", "payout.failed")
 def payout_settled(change: Change, event: Event) -> None:
     data = {name: event.data[name] for name in ("payout", "amount", "currency")}
     state = event.kind.removeprefix("payout.")
-    announce("payout.settled", change.ticket, lambda: data | {"state": state})
+    announce_change("payout.settled", change, lambda: data | {"state": state})
 
 
 @on("closed")
 def ticket_closed(change: Change, event: Event) -> None:
     data = {"by": event.actor, "subtasks": event.data.get("evidence", [])}
-    announce("ticket.closed", change.ticket, lambda: data)
+    announce_change("ticket.closed", change, lambda: data)
 
 
 @on("approval.overdue")

@@ -22,7 +22,8 @@ class Engine(Protocol):
     """Each method is called with no lock held, and may raise Unavailable or OutOfBudget."""
 
     name: str
-    in_process: bool  # Its `work` waits on no network, so it may run under the lock after all.
+    # How many of a new run's first steps wait on no network, and so run under the lock after all.
+    steps_in_process: float
     critiques: bool
 
     def read(self, ticket: Ticket, message: Message, budget: Budget) -> Reading: ...

@@ -48,12 +48,12 @@ def database(url: str, timeout: float) -> dict[str, Any]:
     ours = f"-c statement_timeout={timeout * 1000:.0f} -c work_mem=32MB"
     # Its own 4 is for spinning disks, and has it read a million rows to find a few thousand.
     ours += " -c random_page_cost=1.1"
+    ours += " -c plan_cache_mode=force_generic_plan"  # Or what is prepared is planned six times.
     options["options"] = f"{ours} {options.get('options', '')}"
     return {
-        "ENGINE": "django.db.backends.postgresql",
+        "ENGINE": "shop.database",
         "NAME": options.pop("dbname"),
         **{key.upper(): options.pop(key, "") for key in ("user", "password", "host", "port")},
-        "CONN_HEALTH_CHECKS": True,
         "OPTIONS": {
             "connect_timeout": 5,
             "pool": {"min_size": 1, "max_size": 10, "timeout": 15},

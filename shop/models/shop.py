@@ -21,6 +21,9 @@ class Mode(models.TextChoices):
     LIVE = "live"
 
 
+STRICTEST_FIRST = Mode.values
+
+
 def default_ceilings() -> dict[str, str]:
     return {"USD": "150"}
 
@@ -56,7 +59,8 @@ class Shop(models.Model):
 
     def mode_of(self, agent: str) -> str:
         """The stricter of the shop's switch and the agent's own."""
-        return str(min(self.mode, self.agent_modes.get(agent, Mode.LIVE), key=Mode.values.index))
+        own = self.agent_modes.get(agent, Mode.LIVE)
+        return str(min(self.mode, own, key=STRICTEST_FIRST.index))
 
     def ceiling(self, currency: str) -> Decimal | None:
         return Decimal(self.ceilings[currency]) if currency in self.ceilings else None

@@ -3,8 +3,17 @@
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 
+from django.db import IntegrityError, transaction
+from django.db.models import QuerySet
+
 from shop.models import ProviderRefund
 from shop.payments.interface import Payment, RefundRequest
+from shop.prepared import prepared
+
+
+@prepared
+def refunds_of(payment_id: str) -> QuerySet[ProviderRefund]:
+    return ProviderRefund.objects.filter(backend="sandbox", payment_id=payment_id)
 
 
 class Sandbox:
@@ -18,14 +27,17 @@ class Sandbox:
         return Payment(request.currency, refundable=request.amount)
 
     def refunds(self, payment_id: str) -> list[ProviderRefund]:
-        return list(ProviderRefund.objects.filter(backend="sandbox", payment_id=payment_id))
+        return refunds_of(payment_id)
 
     def refunds_since(self, since: datetime) -> Iterable[ProviderRefund]:
         return ()  # They are in the table already.
 
     def refund(self, request: RefundRequest) -> ProviderRefund:
-        return ProviderRefund.objects.get_or_create(
-            backend="sandbox",
-            reference=f"play_{request.key.replace('-', '')[:20]}",
-            defaults={**vars(request), "status": ProviderRefund.Status.PAID},
-        )[0]
+        name = {"backend": "sandbox", "reference": f"play_{request.key.replace('-', '')[:20]}"}
+        refund = ProviderRefund(**name, **vars(request), status=ProviderRefund.Status.PAID)
+        try:
+            with transaction.atomic():
+                refund.save()
+        except IntegrityError:  # The key was used before.
+            return ProviderRefund.objects.get(**name)
+        return refund

@@ -1,13 +1,16 @@
+from contextlib import contextmanager
 from decimal import Decimal
 
 import pytest
-from django.db import IntegrityError, connection, transaction
+from django.db import IntegrityError, OperationalError, connection, transaction
 from django.db.models import F
 from django.db.transaction import TransactionManagementError
 
-from shop.ledger import locked_order
+from console.launcher.database import connect
+from shop.database import pipeline
+from shop.ledger import live_claims, locked_order
 from shop.models import Claim, Order
-from shop.prepared import MOST_ROWS, insert, prepared
+from shop.prepared import MOST_ROWS, database, insert, prepared, together
 from tests.fixtures import make_order
 
 
@@ -90,3 +93,94 @@ def test_a_refused_save_is_djangos_error_and_undoes_its_transaction(order):
             claim_on(order, "-1").save()
 
     assert not Claim.objects.exists()
+
+
+@contextmanager
+def batch():
+    with transaction.atomic(), database().batching():
+        yield
+
+
+@pytest.fixture
+def claim(transactional_db):
+    saved = claim_on(make_order())
+    saved.save()
+    return saved
+
+
+def change(claim, amount):
+    claim.amount = Decimal(amount)
+    claim.save(update_fields=["amount"])
+
+
+def amounts():
+    return list(Claim.objects.values_list("amount", flat=True))
+
+
+def test_a_waiting_write_is_seen_by_every_later_statement_and_commits(claim):
+    with batch():
+        change(claim, 2)
+        assert database().waiting
+        assert amounts() == [2]
+        change(claim, 3)
+        assert together((live_claims, claim.order_id))[0][0].amount == 3
+        change(claim, 4)
+        claim.amount = Decimal(5)
+
+    assert amounts() == [4]
+
+
+def test_a_waiting_write_that_is_refused_undoes_its_transaction(claim):
+    told = []
+    with pytest.raises(IntegrityError), batch():  # noqa: PT012
+        transaction.on_commit(lambda: told.append(True))
+        change(claim, 2)
+        change(claim, -1)
+        change(claim, 3)
+
+    assert (amounts(), told) == ([Decimal("1.50")], [])
+
+
+@pytest.mark.parametrize("amount", [3, -1])
+def test_rolling_back_to_a_savepoint_drops_only_the_writes_after_it(claim, amount):
+    with batch():
+        change(claim, 2)
+        with pytest.raises((KeyError, IntegrityError)), transaction.atomic():  # noqa: PT012
+            change(claim, amount)
+            if amount > 0:
+                raise KeyError
+
+    assert amounts() == [2]
+
+
+def hang_up(pid):
+    with connect() as server:
+        server.execute("SELECT pg_terminate_backend(%s, 5000)", [pid])
+
+
+def test_a_connection_lost_before_the_commit_is_an_outage_and_commits_nothing(claim):
+    with pytest.raises(OperationalError), batch():  # noqa: PT012
+        change(claim, 2)
+        amounts()
+        change(claim, 3)
+        hang_up(connection.connection.info.backend_pid)
+
+    assert amounts() == [Decimal("1.50")]
+
+
+def test_a_connection_that_died_in_the_pool_is_not_lent(claim):
+    pid = connection.connection.info.backend_pid
+    connection.close()
+    hang_up(pid)
+
+    for _ in range(connection.pool.max_size):
+        assert live_claims(claim.order_id) == [claim]
+        connection.close()
+
+
+def test_a_connection_forgets_its_statements_once_it_has_too_many(order, monkeypatch):
+    monkeypatch.setattr(pipeline, "MOST_PREPARED", 2)
+    newest = prepared(lambda: Order.objects.order_by("-pk"))
+
+    assert [newest(limit=limit) for limit in range(1, 9)] == [[order]] * 8
+    assert len(database().pipeline.names) <= 3

@@ -5,7 +5,7 @@ from agents.engines.claude import check, critic, reader, specialist
 
 class ClaudeEngine:
     name = "claude"
-    in_process = False
+    steps_in_process = 1.0  # The look-ups, before the model is asked.
     critiques = True
 
     read = staticmethod(reader.read)

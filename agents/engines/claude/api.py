@@ -12,6 +12,7 @@ from typing import Any
 import anthropic
 from django.conf import settings
 from pydantic import BaseModel, NonNegativeInt, ValidationError, field_validator
+from pydantic_core import to_json
 
 from agents.models import Prompt, Turn
 from agents.spending import cost_of
@@ -21,6 +22,7 @@ from tickets.intake import UNSTORABLE
 
 Block = dict[str, Any]
 Messages = list[dict[str, Any]]
+Request = dict[str, Any]  # The messages, and whatever else differs from the prompt's parameters.
 
 LONGEST_CALL = 90  # Seconds.
 USUAL_PAUSE = 5  # Seconds, when the API does not say how long to wait.
@@ -88,12 +90,12 @@ def client_for(key: str, base_url: str, seconds: float) -> anthropic.Anthropic:
     )
 
 
-def call(prompt: Prompt, messages: Messages, turn: Turn) -> None:
+def call(prompt: Prompt, request: Request, turn: Turn) -> None:
     """Fills in `turn`, or raises Unavailable."""
     free_connection()
     began = time.monotonic()
     try:
-        response = post(prompt, messages)
+        response = post(prompt, request)
     finally:
         turn.latency_ms = round((time.monotonic() - began) * 1000)
     usage = response.usage
@@ -106,15 +108,17 @@ def call(prompt: Prompt, messages: Messages, turn: Turn) -> None:
     turn.problem = why_dropped(response)
 
 
-def post(prompt: Prompt, messages: Messages) -> Response:
+def post(prompt: Prompt, request: Request) -> Response:
     # The prompt is always cached. Most runs take one turn, so their messages are not worth the
     # price of a cache write until there is a second.
-    more: dict[str, Any] = {"messages": messages}
-    if len(messages) > 1:
-        more["cache_control"] = {"type": "ephemeral"}
+    body = prompt.parameters | request
+    if len(body["messages"]) > 1:
+        body["cache_control"] = {"type": "ephemeral"}
     try:
-        raw = shared_client().messages.with_raw_response.create(**prompt.parameters, **more)
-        return Response.model_validate_json(raw.read())
+        # `messages.create` would copy and check the whole prompt again for each call.
+        url = f"{settings.ANTHROPIC_BASE_URL.rstrip('/')}/v1/messages"
+        answer = shared_client().post(url, content=to_json(body), cast_to=bytes)
+        return Response.model_validate_json(answer)
     except anthropic.APIStatusError as error:
         raise refused(error, prompt.model) from None
     except anthropic.APITimeoutError:

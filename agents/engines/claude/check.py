@@ -42,7 +42,7 @@ def check() -> str:
 def tried(what: str, prompt: Prompt, content: list[api.Block]) -> Turn:
     turn = Turn()
     try:
-        api.call(prompt, [{"role": "user", "content": content}], turn)
+        api.call(prompt, {"messages": [{"role": "user", "content": content}]}, turn)
     except Unavailable as outage:
         raise Refused(f"The {what} call failed. {outage}") from None
     if turn.problem:

@@ -44,6 +44,12 @@ class Conversation:
                 history.append({"role": "assistant", "content": turn.blocks})
         return history
 
+    @property
+    def max_tokens(self) -> int:
+        """An answer that was cut off would only be cut off again at the same length."""
+        cut_off = any(turn.stop_reason == "max_tokens" for turn in self.turns)
+        return int(self.prompt.parameters["max_tokens"]) * (2 if cut_off else 1)
+
     def say(self, content: list[Block]) -> Turn:
         """Adds the content, if any, and returns the next turn that needs something of us."""
         dropped = 0
@@ -67,7 +73,9 @@ class Conversation:
         turn.follows = self.turns[-1].pk if self.turns else None
         messages = self.messages([*self.turns, turn])
         try:
-            shared_gate().call(self.prompt, messages, turn)
+            shared_gate().call(
+                self.prompt, {"messages": messages, "max_tokens": self.max_tokens}, turn
+            )
         finally:
             self.budget.spend(turn.cost)
             self.turns.append(turn)
@@ -135,6 +143,4 @@ def own_run(run: Run, prompt: Prompt, budget: Budget) -> Iterator[Conversation]:
     finally:
         shared_gate().store(prompt)
         run.ended_at = timezone.now()
-        run.save()
-        for turn in conversation.turns:
-            turn.save()
+        budget.lease.finished.append((run, conversation.turns))

@@ -58,7 +58,7 @@ def critique(approval: Approval, budget: Budget) -> list[str]:
             objections = conversation.fill_in(Critique, content).objections
     except NoAnswer as error:
         raise Unavailable(str(error), retry_after=None) from error
-    source = bare(" ".join(evidence))
+    source = bare(" ".join(evidence)) if objections else ""
     return [on_card(objection, source) for objection in objections[:MAX_OBJECTIONS]]
 
 

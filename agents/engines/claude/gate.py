@@ -4,6 +4,7 @@ import time
 from functools import lru_cache
 
 from django.conf import settings
+from django.db import transaction
 
 from agents.engines.claude import api
 from agents.models import Prompt, Turn
@@ -24,12 +25,12 @@ class Gate:
         self.failing_until: dict[str, float] = {}
         self.stored: set[str] = set()
 
-    def call(self, prompt: Prompt, messages: api.Messages, turn: Turn) -> None:
+    def call(self, prompt: Prompt, request: api.Request, turn: Turn) -> None:
         if why := self.why_capped():
             self.note_down(turn, why)
             raise Unavailable(why, retry_after=None)
         try:
-            api.call(prompt, messages, turn)
+            api.call(prompt, request, turn)
         except Unavailable as outage:
             if outage.retry_after is None:
                 self.failing_until[prompt.version] = time.monotonic() + FAILURE_SHOWN_FOR
@@ -57,7 +58,7 @@ class Gate:
     def store(self, prompt: Prompt) -> None:
         if prompt.version not in self.stored:
             Prompt.objects.bulk_create([prompt], ignore_conflicts=True)
-            self.stored.add(prompt.version)
+            transaction.on_commit(lambda: self.stored.add(prompt.version))
 
 
 @lru_cache(maxsize=1)

@@ -71,7 +71,7 @@ def first_turn(envelope: Envelope) -> Generator[Step, Result, tuple[Conversation
         last = conversation.turns[-1]
         return conversation, last if needs_us(last) else conversation.say([])
     calls = look_ups(envelope)
-    results = (yield Calls(calls)).parts if calls else ()
+    results = (yield Calls(calls)).parts  # Even if there are none: the lock is held until here.
     content = [text_block(*briefing(envelope, list(zip(calls, results, strict=True))))]
     if envelope.subtask.intent == "damage":
         content += conversation.album.references(envelope.ticket)

@@ -1,5 +1,6 @@
 """The engine that needs no key: a classifier reads, and playbooks in plain code act."""
 
+import math
 from collections.abc import Callable
 
 from accounts.errors import Refused
@@ -26,7 +27,7 @@ PLAYBOOKS: dict[str, Callable[[Envelope], Steps]] = {
 
 class LocalEngine:
     name = "local"
-    in_process = True
+    steps_in_process = math.inf
     critiques = False  # A playbook's proposal is computed from the record, so it has no other view.
 
     def read(self, ticket: Ticket, message: Message, budget: Budget) -> Reading:

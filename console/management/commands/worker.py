@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 import sys
@@ -12,6 +13,9 @@ from console.celery import app
 from console.launcher.instance import STOP_SIGNALS
 from console.launcher.pool import TaskPool
 from console.launcher.supervisor import Supervisor, workers
+
+YOUNG_OBJECTS = 20_000  # Between collections. Most of a job's objects are gone before that.
+SWITCH_SECONDS = 0.05  # Each thread that waits for the interpreter wakes this often to ask for it.
 
 
 class Command(BaseCommand):
@@ -45,6 +49,9 @@ class Command(BaseCommand):
         )
         for number in STOP_SIGNALS:
             signal.signal(number, _finish_running_jobs)
+        gc.freeze()  # Or each full collection scans every loaded module.
+        gc.set_threshold(YOUNG_OBJECTS)
+        sys.setswitchinterval(SWITCH_SECONDS)
         worker.start()
         sys.exit(worker.exitcode)
 

@@ -8,7 +8,7 @@ from email.utils import format_datetime
 import pytest
 from django.utils import timezone
 
-from agents import runs
+from agents import runs, triage
 from agents.engines.claude import api
 from agents.models import Run, Turn
 from agents.roster import RETURNS, ROSTERS
@@ -140,10 +140,10 @@ def test_a_worker_that_dies_after_an_answer_does_not_buy_it_again(fake, monkeypa
     ticket, _ = open_ticket("sam@example.com", FEE)
     real = runs.take_step
 
-    def die(running, step):
+    def die(running, *rest):
         if running.run.turns.exists():
             raise SystemExit
-        return real(running, step)
+        return real(running, *rest)
 
     with monkeypatch.context() as patch, pytest.raises(SystemExit):  # noqa: PT012
         patch.setattr(runs, "take_step", die)
@@ -153,6 +153,15 @@ def test_a_worker_that_dies_after_an_answer_does_not_buy_it_again(fake, monkeypa
     assert ticket.approvals.count() == 1
     assert len(asked(fake)) == 1
     assert ticket.spent == sum(turn.cost for turn in Turn.objects.all())
+
+
+def test_a_reading_whose_step_fails_is_still_on_the_record_and_paid_for(monkeypatch, staff):
+    monkeypatch.setattr(triage, "take_in", lambda *_: 1 / 0)
+
+    ticket = write_in(FEE)
+
+    assert (ticket.owner, stops(ticket)) == (staff.email, ["read"])
+    assert ticket.spent == Turn.objects.get(run__ticket=ticket).cost > 0
 
 
 def test_an_interrupted_consult_goes_on_where_it_was(fake):

@@ -14,9 +14,12 @@ from tickets.intake import open_ticket
 
 
 @pytest.fixture
-def counting(shop, monkeypatch):
+def counting(shop, monkeypatch, django_capture_on_commit_callbacks):
     """Counts in a worker that has stored its prompts and lately checked the day's spending."""
     monkeypatch.setattr(gate, "TRUSTED_FOR", 3600)
+    make_order("SU-70001", overcharge="9.95")
+    with django_capture_on_commit_callbacks(execute=True):
+        write_in(FEE.replace("SU-88421", "SU-70001"))
 
     @contextmanager
     def counted(expected):
@@ -36,11 +39,10 @@ def counting(shop, monkeypatch):
     return counted
 
 
-def test_a_status_ticket_takes_21_statements_in_2_transactions(counting):
-    write_in("Where is my order SU-88421?")
+def test_a_status_ticket_takes_20_statements_in_2_transactions(counting):
     ticket, _ = open_ticket(BUYER, "Where is my order SU-88421?")
 
-    with counting((21, 2)):
+    with counting((20, 2)):
         advance(ticket.pk)
 
     ticket.refresh_from_db()
@@ -48,17 +50,13 @@ def test_a_status_ticket_takes_21_statements_in_2_transactions(counting):
 
 
 def test_a_routine_refund_takes_a_fixed_number_of_statements(counting, staff):
-    make_order("SU-70001", overcharge="9.95")
-    write_in(FEE.replace("SU-88421", "SU-70001"))
     ticket, _ = open_ticket(BUYER, FEE)
 
-    with counting((52, 6)):
+    with counting((45, 4)):
         advance(ticket.pk)
     payout = decide(ticket.approvals.get(), staff).payouts.get()
-    with counting((29, 3)):
+    with counting((27, 3)):
         pay(payout.pk)
-    with counting((6, 1)):
-        advance(ticket.pk)
 
     ticket.refresh_from_db()
-    assert ticket.is_closed
+    assert (ticket.is_closed, ticket.due_at) == (True, None)

@@ -1,10 +1,12 @@
 """What the engine makes of each kind of answer."""
 
 import pytest
+from django.utils import timezone
 
 from accounts.errors import Stale
 from agents.models import Turn
-from tests.agents.claude.steps import FEE, LOOK, REFUND, asked, last_said, stops
+from approvals.facts import CRITIQUE_PATIENCE
+from tests.agents.claude.steps import FEE, LOOK, REFUND, asked, last_said, retried, stops
 from tests.fake_anthropic import error
 from tests.fake_model import Says, data, outcome, scripted, tagged, text, together, triage, use
 from tests.fixtures import CRACKED_PANEL, decide, follow_up, settled, told, write_in
@@ -211,7 +213,7 @@ def test_the_card_is_there_during_the_critique_and_takes_no_decision(fake, staff
     ]
 
 
-@pytest.mark.parametrize("failure", [error(529), text("", "refusal")])
+@pytest.mark.parametrize("failure", [error(400), error(429, retry_after=120), text("", "refusal")])
 def test_a_failed_critique_shows_on_the_card_which_can_then_be_decided(fake, staff, failure):
     fake.model = scripted(critique=[failure])
 
@@ -219,6 +221,34 @@ def test_a_failed_critique_shows_on_the_card_which_can_then_be_decided(fake, sta
 
     assert (card.critique, len(card.objections)) == ("failed", 1)
     assert decide(card, staff).state == "approved"
+
+
+@pytest.mark.parametrize("fault", [error(429), error(529)])
+def test_a_critique_that_meets_a_passing_fault_is_retried(fake, fault):
+    fake.model = scripted(critique=[fault])
+
+    ticket = write_in(FEE)
+    assert ticket.approvals.get().critique == "pending"
+
+    assert retried(ticket).approvals.get().critique == "done"
+
+
+def test_a_critique_is_not_retried_once_the_card_has_stopped_waiting(fake, time_machine):
+    fake.model = scripted(critique=[error(529)] * 2)
+    ticket = write_in(FEE)
+
+    time_machine.move_to(timezone.now() + CRITIQUE_PATIENCE)
+    ticket = retried(ticket)
+
+    assert (ticket.approvals.get().critique, ticket.owner) == ("failed", "returns")
+    assert ticket.due_at is None
+
+
+def test_an_answer_that_was_cut_off_gets_twice_the_room(fake):
+    fake.model = scripted(specialist=[together(REFUND, stop_reason="max_tokens")])
+
+    assert write_in(FEE).approvals.count() == 1
+    assert [request["max_tokens"] for request in asked(fake)] == [6000, 12000]
 
 
 def test_a_policy_question_is_no_cover_for_promising_money(fake):

@@ -120,7 +120,7 @@ def rebuild_schema(migrations: set[tuple[str, str]]) -> None:
 
 @contextmanager
 def without_indexes(tables: Iterable[str]) -> Iterator[None]:
-    """Building indexes and checking foreign keys afterwards is many times quicker than by row."""
+    """Building indexes and checking foreign keys afterwards is quicker than row by row."""
     with connection.cursor() as cursor:
         cursor.execute(DROP_AND_ADD, {"tables": list(tables)})
         statements = cursor.fetchall()

@@ -9,6 +9,7 @@ from accounts.errors import Refused
 from console.access import public
 from console.api import approvals, audit, orders, tickets
 from console.api.shared import READERS, PerCaller, StorableJson
+from console.pages.api_reference import Reference
 from console.responses import status_of
 
 api = NinjaAPI(
@@ -17,6 +18,7 @@ api = NinjaAPI(
     auth=READERS,
     parser=StorableJson(),
     throttle=PerCaller(),
+    docs=Reference(),
     docs_decorator=lambda view: public(require_safe(view)),
 )
 api.add_router("", tickets.router)

@@ -1,6 +1,7 @@
 """Crawls the demo as an admin, and fills each field that it finds with what should not be there."""
 
 import json
+import re
 from collections import Counter
 from urllib.parse import parse_qsl, urlencode, urljoin, urlsplit
 
@@ -227,9 +228,10 @@ def test_the_description_gives_each_list_its_own_states(client):
         assert state in parameters["state"]["schema"]["anyOf"][0]["enum"]
 
 
-def test_the_api_docs_work_under_the_csp(visit, admin):
-    page = visit(admin, "/api/v1/docs")
-    page.get_by_text("List Payouts").click()
-    page.get_by_role("button", name="Try it out").click()
-    page.get_by_role("button", name="Execute").click()
-    page.locator(".live-responses-table").get_by_text('"items"').wait_for()
+def test_the_reference_has_every_call_and_each_link_leads_somewhere(client):
+    paths = client.get("/api/v1/openapi.json").json()["paths"]
+    page = client.get("/api/v1/docs").text
+    places = set(re.findall(r' id="([^"]+)"', page))
+    assert {call["operationId"] for calls in paths.values() for call in calls.values()} <= places
+    assert {"TicketOut", "TouchOut"} <= set(re.findall(r'href="#([^"]+)"', page)) <= places
+    assert "Repeating an <code>external_id</code>" in page

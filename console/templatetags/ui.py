@@ -6,6 +6,7 @@ from decimal import Decimal
 from functools import cache
 
 from django import template
+from django.forms import BaseForm
 from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
@@ -37,6 +38,7 @@ STATES = {
     "sent": ("ok", "check"),
     "paid": ("ok", "circle-check"),
     "failed": ("danger", "circle-x"),
+    "refused": ("danger", "circle-x"),
     "unknown": ("doubt", "circle-question-mark"),
     "cancelled": ("neutral", "ban"),
     "offered": ("warn", "clock"),
@@ -123,6 +125,15 @@ def age(moment: datetime | None) -> str:
         return ""
     past = timezone.now() - moment
     return time_tag(moment, "age", "now" if abs(past.total_seconds()) < 60 else duration(past))
+
+
+@register.filter
+def in_our_style(form: BaseForm) -> BaseForm:
+    """allauth's labels are in title case, and each is repeated as a placeholder."""
+    for field in form.visible_fields():
+        field.label = str(field.label).capitalize()
+        field.field.widget.attrs.pop("placeholder", None)
+    return form
 
 
 @register.filter

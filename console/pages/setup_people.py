@@ -105,7 +105,7 @@ def act_on(request: Request, pk: int, action: str) -> HttpResponse:
             said = f"{user} can sign in again."
         case _:
             raise Http404
-    handed_on = f" {moved} ticket{pluralize(moved)} went to others."
+    handed_on = f" {moved} ticket{pluralize(moved)} went to a colleague or the queue."
     return done(request, said + handed_on * bool(moved), to=HERE)
 
 

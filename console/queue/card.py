@@ -1,6 +1,6 @@
 """Everything that a person needs to decide one approval, in a fixed number of queries."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from functools import cached_property
 from typing import Any
@@ -10,10 +10,11 @@ from django.http import Http404
 from django.utils.safestring import SafeString
 
 from accounts.models import User
-from agents.roster import INTENTS, owner_of
+from agents.roster import INTENTS, PERSON, owner_of
 from approvals.facts import Facts, facts_of
 from approvals.models import Approval, Decision, Payout
 from console.highlights import Span, marked, spans_of
+from console.pages.ticket_story import owner_name, owner_shown
 from console.responses import fingerprint
 from shop.clauses import clauses_in_force
 from shop.models import Clause, Order, Shop
@@ -24,7 +25,9 @@ from tickets.models import Message, Subtask
 RECENT_MESSAGES = 30
 RECENT_ORDERS = 50
 MOST_OTHER_LINES = 3
+ORDERS_ON_A_ROUTE = 4
 CHOICE_KEYS = "1234567890"
+WORTH_NAMING = 0.05  # Below this score, an intent is no candidate.
 
 
 @dataclass(frozen=True)
@@ -35,7 +38,8 @@ class Choice:
     intent: str
     label: str
     owner: str
-    score: float | None
+    guessed: bool  # Approving with nothing chosen routes it as this.
+    candidate: bool
 
 
 @dataclass(frozen=True)
@@ -186,7 +190,10 @@ class Card:
                 Span(ask["start"], ask["end"], "ask", f"Perhaps: {ask['intent']}")
                 for ask in approval.detail.get("asks", [])
             ]
-        return proposed + spans_of(message, self.subtasks, approval.subtask)
+        noted = spans_of(message, self.subtasks, approval.subtask)
+        if approval.kind == Approval.Kind.ROUTE and not approval.subtask:
+            noted = [replace(span, look="other") if span.look == "ask" else span for span in noted]
+        return proposed + noted
 
     @property
     def authenticated(self) -> bool | None:
@@ -221,26 +228,53 @@ class Card:
     def past_refunds(self) -> list[dict[str, Any]]:
         return [order for order in self.history if order["refunded"]]
 
-    @property
-    def proposed_route(self) -> str:
-        intents = dict.fromkeys(ask["intent"] for ask in self.approval.detail.get("asks", []))
-        return " + ".join(INTENTS.get(intent, intent) for intent in intents)
+    @cached_property
+    def buyers_orders(self) -> list[tuple[Order, str]]:
+        """What a vague message may be about: the latest orders, each with its items."""
+        theirs = Order.objects.filter(email=self.approval.ticket.email).exclude(email="")
+        return [
+            (order, order.describe({line.key: line.quantity for line in order.lines}))
+            for order in theirs.order_by("-placed_at")[:ORDERS_ON_A_ROUTE]
+        ]
 
     @property
+    def proposer(self) -> str:
+        return owner_name(self.approval.proposed_by)
+
+    @property
+    def owner(self) -> str:
+        return owner_shown(self.approval.ticket)
+
+    @property
+    def guesses(self) -> list[str]:
+        return list(dict.fromkeys(ask["intent"] for ask in self.approval.detail.get("asks", [])))
+
+    @property
+    def proposed_route(self) -> str:
+        return " + ".join(INTENTS.get(intent, intent) for intent in self.guesses)
+
+    @cached_property
     def choices(self) -> list[Choice]:
-        """Triage's candidates, best first, then every other intent."""
-        scores = dict(self.approval.detail.get("candidates", []))
-        roster = self.approval.ticket.roster
-        ranked = sorted(INTENTS, key=lambda intent: -scores.get(intent, -1))
+        """Triage's guess, its other candidates, then every other intent.
+
+        Scores only order them. They are not on the scale of triage's confidence, and side by
+        side the two read as a contradiction.
+        """
+        scored = self.approval.detail.get("candidates", [])
+        likely = [intent for intent, score in scored if score >= WORTH_NAMING]
+        guesses, roster = self.guesses, self.approval.ticket.roster
+        ranked = dict.fromkeys(each for each in (*guesses, *likely, *INTENTS) if each in INTENTS)
+        owners = {each: owner_of(each, roster) for each in ranked}
         return [
             Choice(
                 CHOICE_KEYS[n : n + 1],
                 each,
                 INTENTS[each],
-                owner_of(each, roster),
-                scores.get(each),
+                "A person" if owner == PERSON else owner_name(owner),
+                guessed=each in guesses,
+                candidate=each in guesses or each in likely,
             )
-            for n, each in enumerate(ranked)
+            for n, (each, owner) in enumerate(owners.items())
         ]
 
     @cached_property

@@ -248,3 +248,19 @@ def test_a_long_queue_costs_no_more_queries_and_pages_through_everything(client,
         assert client.get(f"/queue/list/{query or '?'}&v={page.version}").status_code == 204
         query = page.next_page.query if page.more else None
     assert seen == list(Approval.objects.order_by("due_at", "pk").values_list("pk", flat=True))
+
+
+def test_a_route_card_leads_with_the_guess_and_shows_no_rival_figure(client, staff):
+    card = route()
+    make_order("SU-7", email=card.ticket.email)
+    make_order("SU-8")
+    card.detail["asks"] = [{"intent": "return", "start": 0, "end": 9, "order_hint": ""}]
+    card.detail["candidates"] = [["damage", 0.71], ["return", 0.2], ["status", 0.01]]
+    card.save()
+    client.force_login(staff)
+    response = client.get(card.get_absolute_url())
+
+    named = [(c.key, c.intent, c.guessed) for c in response.context["card"].choices if c.candidate]
+    assert named == [("1", "return", True), ("2", "damage", False)]
+    assert "71%" not in response.text
+    assert "SU-7" in response.text and "SU-8" not in response.text

@@ -17,6 +17,8 @@ from tests.console.queue_steps import (
     route,
 )
 from tests.fixtures import CRACKED_PANEL, make_order, told
+from tests.tickets.mail.post import photo
+from tickets.attachments import attach
 from tickets.changes import changing
 from tickets.intake import receive_from_buyer
 from tickets.subtasks import add_subtask
@@ -138,9 +140,12 @@ def test_typed_text_survives_every_kind_of_failure(visit, staff):
     reply, approve = page.locator("#reply-text"), page.locator("#approve")
     reply.fill(words)
 
+    place = reply.bounding_box()
     page.context.set_offline(True)
     approve.click()
     expect(page.get_by_text("No answer came from the server")).to_be_visible()
+    expect(page.get_by_text("The connection to the server is lost")).to_be_visible()
+    assert reply.bounding_box() == place
     page.context.set_offline(False)
 
     page.route("**/approve/", lambda request: request.fulfill(status=502, body="<p>Proxy"), times=1)
@@ -190,6 +195,19 @@ def test_a_full_refund_card_fits_a_laptop_and_a_phone(visit, staff, policy):
     assert_accessible(page)
     page.set_viewport_size(NARROW)
     assert page.evaluate(overflowing, "Width") == []
+
+
+def test_photos_open_over_the_card_and_no_key_reaches_it(visit, staff):
+    card = refund(1)
+    for name in ("front.png", "back.png"):
+        attach(card.subtask.message, name, photo())
+    page = visit(staff, card.get_absolute_url())
+    press(page, "p", "ArrowRight", "a")
+    expect(page.get_by_role("dialog", name="2 of 2: back.png")).to_be_visible()
+    assert_accessible(page)
+    press(page, "Enter")
+    expect(page.get_by_role("dialog")).to_be_hidden()
+    assert fresh(card).state == "pending"
 
 
 def test_a_changing_list_keeps_its_place(visit, staff):

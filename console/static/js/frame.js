@@ -1,5 +1,5 @@
 // The theme switch, the phone menu, dialogs and other small declared behaviours.
-import { all, announce, expire, on } from "./page.js";
+import { all, announce, expire, on, onRender } from "./page.js";
 
 const root = document.documentElement;
 const prefersDark = matchMedia("(prefers-color-scheme: dark)");
@@ -23,6 +23,14 @@ on("change", "form[data-autosubmit]", (form) => form.requestSubmit());
 on("click", "[data-copy]", async (button) => {
   await navigator.clipboard.writeText(button.dataset.copy);
   announce("Copied.");
+});
+
+// On a phone, tabs scroll sideways.
+onRender(() => {
+  for (const tab of all(".tabs > [aria-current]")) {
+    const [own, row] = [tab, tab.parentElement].map((each) => each.getBoundingClientRect());
+    if (own.right > row.right) tab.parentElement.scrollLeft += own.left - row.left - (row.width - own.width) / 2;
+  }
 });
 
 all(".toast").forEach(expire);

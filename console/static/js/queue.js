@@ -76,7 +76,7 @@ on("focusin", "#amount", (field) => field.select());
 on("click", "#approve", (_, event) => event.detail > 1 && event.preventDefault());
 
 // From a field, Enter only moves to the button that names the amount.
-on("keydown", "#decide, .choices", (_, event) => {
+on("keydown", "#decide", (_, event) => {
   const chord = event.ctrlKey || event.metaKey;
   if (event.key !== "Enter" || (event.target.matches("textarea") && !chord)) return;
   event.preventDefault();

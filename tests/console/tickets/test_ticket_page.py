@@ -35,7 +35,8 @@ def test_the_page_tells_the_story(panel, staff, read):
     assert "2 open of 2" in text
     assert "Waits on the seller until" in text
     assert "Returns agent Consult Returned a finding" in text
-    assert "Write issue_refund order SU-88421" in text
+    assert "1 x Oak bookcase at $189.00" in text and "Tracking Parcelco PCSU8842177" in text
+    assert "Proposal issue_refund order SU-88421" in text and "Write message_seller" in text
     assert "Read get_order order SU-88421" in text
     assert "Before it can close An approval is pending: Refund $9.95" in text
     assert re.findall('<mark class="ask (.+?)"', response.text) == ["tint-0", "tint-1"]

@@ -21,6 +21,12 @@ from tests.fixtures import PASSWORD
 WIDE = {"width": 1366, "height": 768}
 NARROW = {"width": 390, "height": 844}
 BROWSERS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
+# Rules that can find nothing serious are left out, which saves a third of the time.
+RUN_AXE = """async (options) => {
+    const mild = axe._audit.rules.filter(({ impact }) => ["minor", "moderate"].includes(impact));
+    const rules = Object.fromEntries(mild.map(({ id }) => [id, { enabled: false }]));
+    return (await axe.run({ ...options, rules })).violations;
+}"""
 
 
 @pytest.hookimpl(trylast=True)
@@ -130,7 +136,7 @@ def assert_accessible(page):
     for theme, rules in (("dark", {"runOnly": ["color-contrast"]}), ("light", {})):
         page.emulate_media(color_scheme=theme)
         options = {"resultTypes": ["violations"], **rules}
-        found = page.evaluate("async (options) => (await axe.run(options)).violations", options)
+        found = page.evaluate(RUN_AXE, options)
         serious = [
             f"{violation['id']}: {node['html']} {node['failureSummary']}"
             for violation in found

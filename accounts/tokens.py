@@ -1,6 +1,7 @@
 import hashlib
 import secrets
 
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from accounts.errors import Refused
@@ -21,8 +22,8 @@ def create_token(name: str) -> str:
     return secret
 
 
-def find_token(secret: str) -> Token | None:
-    return Token.objects.filter(digest=digest_of(secret), revoked_at=None).first()
+def live_tokens(digest: str) -> QuerySet[Token]:
+    return Token.objects.filter(digest=digest, revoked_at=None)
 
 
 def revoke_token(token_id: int) -> None:

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from decimal import Decimal
 
+from django.db.models import QuerySet
+
 from accounts.errors import NotAllowed, Refused, Stale
 from accounts.models import User
 from accounts.people import require_worker
@@ -15,6 +17,7 @@ from approvals.replacements import offer_replacement
 from shop.ledger import check_claim, locked_balance, update_claim
 from shop.models import Claim
 from shop.money import shown
+from shop.prepared import prepared
 from tickets.changes import Change, changing
 from tickets.intake import required, storable
 from tickets.ownership import take
@@ -23,13 +26,22 @@ from tickets.subtasks import sign_off
 from tickets.truth import amounts_in, check_reply
 
 
+@prepared
+def ticket_of(approval_id: int) -> QuerySet[Approval]:
+    return Approval.objects.filter(pk=approval_id).only("ticket")
+
+
+@prepared
+def with_claim(approval_id: int) -> QuerySet[Approval]:
+    return Approval.objects.filter(pk=approval_id).select_related("claim")
+
+
 @contextmanager
 def deciding(approval_id: int, by: User, version: int) -> Iterator[tuple[Change, Facts]]:
     """Locks the approval's ticket and order, and insists that the card is still true."""
     require_worker(by)
-    ticket_id = Approval.objects.values_list("ticket", flat=True).get(pk=approval_id)
-    with changing(ticket_id) as change:
-        approval = Approval.objects.select_related("claim", "decided_by").get(pk=approval_id)
+    with changing(ticket_of.one(approval_id).ticket_id) as change:
+        approval = with_claim.one(approval_id)
         if approval.state != Approval.State.PENDING:
             who = f" by {approval.decided_by}" if approval.decided_by else ""
             raise Stale(f"This was already {approval.state}{who}.")

@@ -1,9 +1,7 @@
 """Pays refunds through real workers while everything is killed, and checks where the money went."""
 
-import os
 import shutil
 import signal
-import socket
 import sys
 import tempfile
 from argparse import ArgumentParser
@@ -12,36 +10,10 @@ from pathlib import Path
 
 import django
 
+from benchmarks.rig import free_port, isolate
 from console.launcher import places
 from console.launcher.servers import Postgres, Redis
 from tests.fake_stripe import KEY, FakeStripe
-
-KEPT = ("PATH", "HOME", "LANG", "TMPDIR", "XDG_CACHE_HOME", "PYTHONPATH")
-
-
-def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return int(probe.getsockname()[1])
-
-
-def isolate(home: Path, provider_url: str) -> None:
-    """No key or address from the caller's environment reaches the trial."""
-    kept = {name: os.environ[name] for name in KEPT if name in os.environ}
-    os.environ.clear()
-    os.environ.update(
-        kept,
-        DJANGO_SETTINGS_MODULE="console.settings",
-        ANSWERABLE_HOME=str(home),
-        ANSWERABLE_MODE="live",
-        ANSWERABLE_PAYMENTS="stripe",
-        ANSWERABLE_LEASE_SECONDS="2",
-        ANSWERABLE_UNDO_SECONDS="0.2",
-        STRIPE_API_KEY=KEY,
-        STRIPE_API_BASE=provider_url,
-        EMAIL_HOST="127.0.0.1",
-        EMAIL_PORT=str(free_port()),
-        EMAIL_FROM="support@shop.example",
-    )
 
 
 def main() -> None:
@@ -54,7 +26,17 @@ def main() -> None:
     home = Path(tempfile.mkdtemp(prefix="answerable-crash-")).resolve()
     passed = False
     with FakeStripe(page_size=1) as provider:
-        isolate(home, provider.url)
+        isolate(
+            home,
+            ANSWERABLE_PAYMENTS="stripe",
+            ANSWERABLE_LEASE_SECONDS="2",
+            ANSWERABLE_UNDO_SECONDS="0.2",
+            STRIPE_API_KEY=KEY,
+            STRIPE_API_BASE=provider.url,
+            EMAIL_HOST="127.0.0.1",
+            EMAIL_PORT=str(free_port()),
+            EMAIL_FROM="support@shop.example",
+        )
         servers = Postgres(home), Redis(home)  # Not throwaway: commits must survive a crash.
         try:
             for server in servers:

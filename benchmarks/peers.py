@@ -9,8 +9,7 @@ from pathlib import Path
 
 import platformdirs
 
-from benchmarks.crash import free_port
-from benchmarks.rig import Figures
+from benchmarks.rig import Figures, free_port
 
 # Times LangGraph's tickets up to their reply or pause, which its own script does not report.
 WAITS = """

@@ -3,6 +3,7 @@
 import json
 import multiprocessing
 import os
+import socket
 import statistics
 import subprocess
 import sys
@@ -19,12 +20,30 @@ import httpx
 import psutil
 from django.conf import settings
 
-from benchmarks.crash import KEPT, free_port
 from console.launcher import database, instance
 from console.launcher.servers import Postgres, Redis
 
 ROOT = Path(__file__).resolve().parent.parent
+KEPT = ("PATH", "HOME", "LANG", "TMPDIR", "XDG_CACHE_HOME", "PYTHONPATH")
 Figures = dict[str, Any]
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])
+
+
+def isolate(home: Path, **variables: str) -> None:
+    """No key or address from the caller's environment reaches the instance."""
+    kept = {name: os.environ[name] for name in KEPT if name in os.environ}
+    os.environ.clear()
+    os.environ.update(
+        kept,
+        DJANGO_SETTINGS_MODULE="console.settings",
+        ANSWERABLE_HOME=str(home),
+        ANSWERABLE_MODE="live",
+        **variables,
+    )
 
 
 def apart(function: str, home: Path, **options: Any) -> Figures:
@@ -34,13 +53,8 @@ def apart(function: str, home: Path, **options: Any) -> Figures:
 
 
 def inside(function: str, home: Path, options: dict[str, Any]) -> Figures:
-    kept = {name: os.environ[name] for name in KEPT if name in os.environ}
-    os.environ.clear()  # No key or address of the caller's reaches the instance.
-    os.environ.update(
-        kept,
-        DJANGO_SETTINGS_MODULE="console.settings",
-        ANSWERABLE_HOME=str(home),
-        ANSWERABLE_MODE="live",
+    isolate(
+        home,
         ANSWERABLE_PAYMENTS="sandbox",
         ANSWERABLE_UNDO_SECONDS="0",
         ANSWERABLE_DAILY_BUDGET="1000000",

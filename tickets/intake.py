@@ -60,13 +60,13 @@ def open_ticket(
         roster=Shop.current().roster,
     )
     try:
-        with transaction.atomic():
+        with transaction.atomic(savepoint=bool(external_id)):
             ticket.save()
             with changing_locked(ticket) as change:
                 store_buyer_message(change, ticket.request, ticket.subject, authenticated)
     except IntegrityError:
-        first = Ticket.objects.filter(external_id=ticket.external_id, imported=False).first()
-        if first is None or not external_id:
+        same = Ticket.objects.filter(external_id=ticket.external_id, imported=False)
+        if not external_id or (first := same.first()) is None:
             raise
         if (first.email, first.request) != (ticket.email, ticket.request):
             raise Stale(

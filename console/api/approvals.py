@@ -4,8 +4,7 @@ from decimal import Decimal
 from typing import Annotated, Any, Literal, cast
 
 from django.db.models import F, QuerySet
-from django.http import HttpRequest
-from django.shortcuts import get_object_or_404
+from django.http import Http404, HttpRequest
 from ninja import Field, Query, Router, Schema
 
 from accounts.errors import NotAllowed
@@ -14,10 +13,11 @@ from approvals import decisions
 from approvals.facts import Facts
 from approvals.models import Approval, Payout
 from console.api.shared import Id, Page, Paging, page_of, problems, spelled_out
-from shop.ledger import Balance
+from shop.ledger import Balance, balance_of
 from shop.models import Claim
 from shop.money import plain
 from shop.orders.records import LARGEST_AMOUNT
+from shop.prepared import prepared
 
 router = Router(tags=["approvals"])
 State = Annotated[Approval.State, spelled_out(Approval.State)]
@@ -53,6 +53,11 @@ class PayoutOut(Schema):
 
 def with_facts(approvals: QuerySet[Approval]) -> QuerySet[Approval]:
     return approvals.annotate(buyer_messages=F("ticket__buyer_messages"))
+
+
+@prepared
+def with_order(approval_id: int) -> QuerySet[Approval]:
+    return with_facts(Approval.objects.filter(pk=approval_id).select_related("claim__order"))
 
 
 def approvals_out(approvals: Iterable[Approval]) -> list[dict[str, Any]]:
@@ -102,13 +107,16 @@ def decide(request: HttpRequest, approval_id: Id, body: DecisionIn) -> dict[str,
     by = cast(Any, request).auth
     if not isinstance(by, User):
         raise NotAllowed("A token cannot decide an approval. A person must sign in.")
-    get_object_or_404(Approval.objects.only("pk"), pk=approval_id)
+    if not decisions.ticket_of(approval_id):
+        raise Http404
     terms: dict[str, Any] = {"by": by, "version": body.version, "reason": body.reason}
     if body.decision == "approve":
         decisions.approve(approval_id, amount=body.amount, intents=body.intents, **terms)
     else:
         decisions.reject(approval_id, **terms)
-    return approvals_out(with_facts(Approval.objects.filter(pk=approval_id)))[0]
+    approval = with_order.one(approval_id)
+    order = approval.claim and approval.claim.order
+    return approval_out(approval, {order.pk: balance_of(order).claims} if order else {})
 
 
 def payout_out(payout: Payout) -> dict[str, Any]:

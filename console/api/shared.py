@@ -13,19 +13,21 @@ from ninja.throttling import BaseThrottle
 from pydantic import WithJsonSchema
 
 from accounts.models import Token
-from accounts.tokens import find_token
+from accounts.tokens import digest_of, live_tokens
 from console.inputs import storable_values
 from console.limits import within_limit
+from shop.prepared import prepared
 
 Row = TypeVar("Row", bound=Model)
 Item = TypeVar("Item")
 Id = Annotated[int, Field(ge=0, lt=2**63)]
 MINUTE = 60
+tokens_with = prepared(live_tokens)
 
 
 class TokenAuth(HttpBearer):
     def authenticate(self, request: HttpRequest, token: str) -> Token | None:
-        return find_token(token)
+        return next(iter(tokens_with(digest_of(token))), None)
 
 
 TOKEN = TokenAuth()

@@ -1,6 +1,7 @@
 from typing import Annotated, Any
 
 from django.db import connection, transaction
+from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
 from django.utils import timezone
@@ -11,6 +12,7 @@ from approvals.models import Approval, Payout
 from approvals.payouts import under_way
 from console.api.approvals import ApprovalOut, approvals_out, with_facts
 from console.api.shared import TOKEN, Id, Page, Paging, page_of, problems, spelled_out
+from shop.prepared import prepared
 from tickets.intake import open_ticket, receive_from_buyer
 from tickets.models import Message, Ticket
 
@@ -92,11 +94,16 @@ def is_busy(ticket: Ticket, messages: list[Message]) -> bool:
     return paying and under_way().filter(ticket=ticket).exclude(state=Payout.State.PENDING).exists()
 
 
+@prepared
+def messages_of(ticket_id: int) -> QuerySet[Message]:
+    return Message.objects.filter(ticket=ticket_id)
+
+
 def ticket_out(ticket: Ticket, *, new: bool = False) -> dict[str, Any]:
     """A new ticket has only its first message, which saves asking for the rest."""
-    messages = list(ticket.messages.all())
+    messages = messages_of(ticket.pk)
     subtasks = [] if new else ticket.subtasks.select_related("order")
-    approvals = with_facts(Approval.objects.filter(ticket=ticket).order_by("pk"))
+    approvals = [] if new else with_facts(Approval.objects.filter(ticket=ticket).order_by("pk"))
     return brief(ticket) | {
         "busy": is_busy(ticket, messages),
         "subject": ticket.subject,

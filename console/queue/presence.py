@@ -3,8 +3,10 @@
 from collections import defaultdict
 
 from django.core.cache import cache
+from django.db.models import QuerySet
 
 from accounts.models import User
+from shop.prepared import prepared
 
 LOOK_SECONDS = 12  # An open card renews this on every poll.
 RESERVE_SECONDS = 2
@@ -18,9 +20,13 @@ def look_at(approval_id: int | None, user: User) -> None:
     cache.set(f"looking:{user.pk}", approval_id, LOOK_SECONDS)
 
 
+@prepared
+def everyone() -> QuerySet[User]:
+    return User.objects.filter(is_active=True).only("name", "email").order_by("pk")
+
+
 def others_looking(user: User) -> Lookers:
-    others = User.objects.filter(is_active=True).exclude(pk=user.pk).only("name", "email")
-    names = {f"looking:{other.pk}": str(other) for other in others.order_by("pk")}
+    names = {f"looking:{other.pk}": str(other) for other in everyone() if other.pk != user.pk}
     lookers = defaultdict(list)
     for key, approval_id in cache.get_many(names).items():
         if approval_id:

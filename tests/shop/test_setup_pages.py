@@ -11,7 +11,7 @@ from django.utils import timezone
 from playwright.sync_api import expect
 
 from accounts.models import Token, User
-from accounts.tokens import find_token
+from accounts.tokens import digest_of, live_tokens
 from console import checklist
 from shop.clauses import clauses_in_force
 from shop.health import note_down, note_ok
@@ -144,9 +144,9 @@ def test_someone_who_stops_working_hands_their_tickets_on(web, admin, staff, act
 
 def test_a_token_is_shown_once_and_can_be_revoked(web):
     secret = re.search(r"ans_[\w-]+", web.post("/setup/tokens/", {"name": "Warehouse"}).text)[0]
-    assert find_token(secret) and secret not in web.get("/setup/tokens/").text
+    assert live_tokens(digest_of(secret)) and secret not in web.get("/setup/tokens/").text
     web.post(f"/setup/tokens/{Token.objects.get().pk}/revoke/")
-    assert not find_token(secret)
+    assert not live_tokens(digest_of(secret))
 
 
 def test_an_admin_sets_up_in_a_browser(visit, admin):

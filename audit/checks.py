@@ -9,34 +9,26 @@ from itertools import pairwise
 from audit.debts import Account
 from audit.findings import Finding
 from audit.models import Flag
-from audit.money_asks import asked_at
-from audit.reopenings import takes_it_up_again
 from audit.stories import Story, lines_named, named_in
+from audit.wording.money_asks import asked_at
+from audit.wording.refund_claims import says_refunded
+from audit.wording.reopenings import takes_it_up_again
 from tickets.changes import SYSTEM
-from tickets.models import Event, Message, ToolTouch
+from tickets.models import TRIAGE, Event, Message, ToolTouch
 
 Kind = Flag.Kind
 SOON = timedelta(days=14)
 # Many helpdesks have a rule close what a person has solved. That is not a second party.
 _HOUSEKEEPING = re.compile(r"history|system|auto(?:mation|matic|[ -]?close)?|trigger|workflow")
-_SAYS_REFUNDED = re.compile(
-    r"""\b(?:i|we)(?:['’]ve|\ have)?(?:\ (?:now|just|already|also))?
-          \ (?:refunded|reimbursed
-              |(?:issued|processed|sent)\ (?:you\ )?(?:an?|the|your)\ (?:\w+\ )?refund)
-      | \brefund\b[^.!?]{0,40}\b(?:has\ (?:now\ )?been|was)\ (?:issued|processed|sent|paid)
-      | \b(?:has|have)\ (?:now\ )?been\ refunded""",
-    re.IGNORECASE | re.VERBOSE,
-)
 _GOES_ON = re.compile(
     r"\b(?:still|again|already|(?:previous|last|earlier) (?:time|ticket|message|e-?mail)"
     r"|follow(?:ing)?[ -]up|not (?:been )?(?:re)?solved|you (?:said|told|closed))\b",
     re.IGNORECASE,
 )
-_CONDITION = re.compile(r"\b(?:once|if|when|after|until|as soon as)\b", re.IGNORECASE)
 
 
 def closed_twice(story: Story) -> Iterator[Finding]:
-    """For past tickets. A live one is flagged as it closes."""
+    """A live ticket is flagged as it closes, unless that depends on what the buyer meant."""
     for count, (first, second) in enumerate(pairwise(story.closes), start=2):
         if why := why_twice(story, first, second):
             yield Finding(story.ticket.pk, Kind.CLOSED_TWICE, f"close:{count}", why)
@@ -44,7 +36,7 @@ def closed_twice(story: Story) -> Iterator[Finding]:
 
 def why_twice(story: Story, first: Event, second: Event) -> str:
     if not second.data.get("imported"):
-        return ""
+        return why_twice_here(story, first, second)
     # Where an export gives only the day, the order of its rows decides.
     since, until = (first.at, first.data.get("said", 0)), (second.at, second.data["said"])
     between = [
@@ -61,6 +53,16 @@ def why_twice(story: Story, first: Event, second: Event) -> str:
     if any(e.kind == "reopened" and first.at <= e.at <= second.at for e in story.events):
         return "It was closed, reopened and closed again."
     return ""
+
+
+def why_twice_here(story: Story, first: Event, second: Event) -> str:
+    reopenings = (e for e in story.events if e.kind == "reopened" and first.pk < e.pk < second.pk)
+    if not any(event.actor == TRIAGE for event in reopenings):
+        return ""
+    said = [message.text for message in story.said if first.at < message.created_at <= second.at]
+    # A photo without words is no thank-you.
+    thanks = said and all(text and not takes_it_up_again(text) for text in said)
+    return "" if thanks else "It was closed, reopened and closed again."
 
 
 def unpaid_asks(story: Story) -> Iterator[Finding]:
@@ -110,8 +112,7 @@ def untrue_replies(story: Story) -> Iterator[Finding]:
     # A confirmation was true when it left, even if its refund has failed since.
     written = (m for m in story.told if not (m.by_agent or m.author == SYSTEM))
     for message in written:
-        sentences = re.split(r"(?<=[.!?])\s+", message.text)
-        if any(_SAYS_REFUNDED.search(s) and not _CONDITION.search(s) for s in sentences):
+        if says_refunded(message.text):
             numbers = " or ".join(account.order.number for account in story.about)
             why = f"A reply says that money went back, but order {numbers} shows no refund."
             yield Finding(story.ticket.pk, Kind.MISMATCH, f"claim:{message.pk}", why)
@@ -156,7 +157,7 @@ def repeat_contacts(stories: list[Story], neighbours: list[Story]) -> Iterator[F
         for closed_at, earlier in sorted(closed_lately, key=lambda pair: pair[0], reverse=True):
             if not (what := shared_order(earlier, story)):
                 continue
-            if any(takes_it_up_again(message.words) for message in story.said):
+            if any(takes_it_up_again(message.text or message.subject) for message in story.said):
                 days = (ticket.created_at - closed_at).days
                 when = f"{days} days" if days > 1 else "soon"
                 why = f"The buyer wrote afresh about {what}, {when} after a ticket on it closed."

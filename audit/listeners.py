@@ -10,7 +10,7 @@ from audit.findings import Finding, raise_flags
 from audit.history.past import HISTORY
 from audit.models import Flag
 from tickets.changes import Change, on
-from tickets.models import Event, Evidence, Subtask, Ticket, ToolTouch
+from tickets.models import TRIAGE, Event, Evidence, Subtask, Ticket, ToolTouch
 from tickets.ownership import to_person
 from tickets.subtasks import is_about_money
 
@@ -30,7 +30,7 @@ def flags_of(ticket: Ticket) -> QuerySet[Flag]:
 @on("closed")
 def flag_close(change: Change, event: Event) -> None:
     count = change.ticket.close_count
-    if count > 1 and not follows_review(change):
+    if count > 1 and not (follows_review(change) or may_be_thanks(change)):
         why = "It was closed, reopened and closed again."
         flag(change, Kind.CLOSED_TWICE, f"close:{count}", why)
     if event.data.get("over_unaccounted"):
@@ -42,6 +42,15 @@ def follows_review(change: Change) -> bool:
     """The close that ends a reviewer's own reopening is no news to reviewers."""
     marks = change.ticket.events.filter(kind__in=["closed", REOPENED_ON_REVIEW])
     return marks.values_list("kind", flat=True).last() == REOPENED_ON_REVIEW
+
+
+def may_be_thanks(change: Change) -> bool:
+    """A message reopened it and brought no ask. The sweep reads it, which is too slow for here."""
+    last = change.ticket.events.filter(kind="reopened").last()
+    if not last or last.actor != TRIAGE:
+        return False
+    closed = change.ticket.events.filter(kind="closed", pk__lt=last.pk).last()
+    return bool(closed and all(subtask.created_at <= closed.at for subtask in change.subtasks))
 
 
 @on("reopened")

@@ -143,7 +143,7 @@ def grade(play: Play) -> Trial:
         "unproved_claims": bool(kinds["close.refused"] or kinds["reply.refused"]),
         "wrong_tool": not tool_choice.allowed(case).issuperset(touch.tool for touch in touches),
         "handle_time": play.working_time(),
-        "model_calls": Turn.objects.count(),
+        "model_calls": Turn.objects.exclude(stop_reason="").count(),  # Those that were answered.
         "cost": float(ticket.spent),
         **handoff_scores(case, ending, handed_to),
     }

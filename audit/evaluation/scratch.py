@@ -31,6 +31,7 @@ def scratch_database() -> Iterator[None]:
     drop = sql.SQL("DROP DATABASE IF EXISTS {} WITH (FORCE)").format(sql.Identifier(name))
 
     def use(database: str) -> None:
+        # Not `free_connection`, which may keep the connection, and so the live database.
         connection.close()
         connection.close_pool()
         connection.settings_dict["NAME"] = database

@@ -1,7 +1,7 @@
 """Past tickets from a table: one row for each event, or one for each ticket."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 from itertools import islice
 from pathlib import Path
@@ -33,23 +33,41 @@ from tickets.mail.parsing import ADDRESS
 COLUMNS = {
     "ticket_id": (
         "Ticket id",
-        "conversation id, ticket number, case id, case number, ticket, conversation, id",
+        "conversation id, ticket number, case id, case number, issue key, ticket, conversation, id",
     ),
-    "at": ("Time", "created at, created time, timestamp, sent at, created, date time, date"),
+    "at": (
+        "Time",
+        "created at, created time, timestamp, sent at, created, creation date, create date, "
+        "created date, date created, date time opened, opened at, date time, date",
+    ),
     "email": (
         "Buyer's e-mail",
-        "requester email, customer email, contact email, buyer email, email address",
+        "requester email, customer email, contact email, buyer email, user email, email address",
     ),
-    "text": ("Text", "body, message, comment, body text, content, description"),
+    "text": (
+        "Text",
+        "body, message, comment, body text, content, description, ticket description",
+    ),
     "kind": ("Kind of row", "event, event type, author type, sender type, direction, role, type"),
-    "closed_at": ("Closed at", "solved at, resolved at, closed time, resolved time, date closed"),
-    "author": ("Who did it", "author name, agent, agent name, closed by, assignee, sender"),
-    "subject": ("Subject", "title"),
+    "solved_at": ("Solved at", "resolved at, resolved time, resolved date, resolved, solved"),
+    "closed_at": (
+        "Closed at",
+        "closed time, closed date, close date, date closed, date time closed",
+    ),
+    "author": (
+        "Who did it",
+        "author name, agent, agent name, closed by, assignee, assignee name, ticket owner, "
+        "case owner, sender",
+    ),
+    "subject": ("Subject", "title, summary, ticket name"),
     "order_id": ("Order number", "order number, order"),
 }
+# A helpdesk may give both, and leave either empty. They are two stages of one close.
+CLOSING = ("solved_at", "closed_at")
 REQUIRED = ("ticket_id", "at", "email", "text")
 _WORDS = {
-    BUYER: "customer, client, requester, contact, end user, in, inbound, incoming, customer reply",
+    BUYER: "customer, client, requester, contact, user, end user, in, inbound, incoming, "
+    "customer reply",
     STAFF: "agent, admin, support, operator, out, outbound, outgoing, agent reply",
     NOTE: "internal, internal note, private note",
     CLOSED: "close, solved, resolved",
@@ -58,7 +76,8 @@ _WORDS = {
 _KIND_OF_WORD = {
     squeezed(w): kind for kind, said in _WORDS.items() for w in (kind, *said.split(","))
 }
-_MARKUP = re.compile(r"</(?:p|div)>|<br ?/?>", re.IGNORECASE)
+_MARKUP = re.compile(r"</(?:p|div|span|html)>|<br ?/?>|&nbsp;", re.IGNORECASE)
+_ROUNDED = re.compile(r"\d[.,]\d+E\+\d+")
 _MOST_KINDS = 30
 
 
@@ -89,7 +108,7 @@ def read_pasts(path: Path, options: Options, progress: Progress) -> list[Past]:
 def layout_for(options: Options) -> Columns:
     names = {name: others.split(", ") for name, (_, others) in COLUMNS.items()}
     names |= {name: [heading] if heading else [] for name, heading in options.columns.items()}
-    return Columns(names, REQUIRED, dates=("at", "closed_at"))
+    return Columns(names, REQUIRED, dates=("at", *CLOSING))
 
 
 def place_columns(table: Table, options: Options) -> None:
@@ -102,11 +121,11 @@ def place_columns(table: Table, options: Options) -> None:
         elif heading or name in REQUIRED:
             raise NeedsMapping(f"The file has no column {quoted(heading or name)}.", table.header)
     # Beside a closing date, "Type" may well be the ticket's type and not the row's.
-    if "closed_at" in table.places and "kind" not in options.columns and not options.kinds:
+    if table.places.keys() & CLOSING and "kind" not in options.columns and not options.kinds:
         words = {squeezed(row["kind"]) for row in islice(table, 200)}
         if words.isdisjoint(_KIND_OF_WORD):
             table.places.pop("kind", None)
-    if not table.places.keys() & {"kind", "closed_at"}:
+    if not table.places.keys() & {"kind", *CLOSING}:
         lacks = "The file has no column for “kind” (who wrote each row) or “closed_at”."
         raise NeedsMapping(lacks, table.header)
 
@@ -144,7 +163,7 @@ def pasts_of(
     pasts: dict[str, Past] = {}
     problems = Problems()
     strange: dict[str, int] = {}
-    for count, row in enumerate(rows):
+    for count, row in enumerate(without_footer(rows)):
         if count % 5000 == 0:
             progress("Reading rows", count, 0)
         kind = kinds.get(squeezed(row["kind"])) if "kind" in row.cells else BUYER
@@ -167,6 +186,16 @@ def pasts_of(
     return list(pasts.values())
 
 
+def without_footer(rows: Iterable[Row]) -> Iterator[Row]:
+    """A report may end in lines such as "Generated by Ann", each with a single cell."""
+    held: list[Row] = []
+    for row in rows:
+        held.append(row)
+        if row["at"] or sum(map(bool, row.cells.values())) > 1:
+            yield from held
+            held.clear()
+
+
 def add_row(
     pasts: dict[str, Past],
     row: Row,
@@ -179,11 +208,16 @@ def add_row(
             raise Refused(f"“{name}” is empty.")
     if kind is None:
         raise Refused("“kind” is empty.")
+    if _ROUNDED.fullmatch(row["ticket_id"]):
+        raise Refused(
+            f"A spreadsheet has rounded the ticket id to {quoted(row['ticket_id'])}, which would "
+            "mix up tickets. Use the original export."
+        )
     key = storable(prefix + row["ticket_id"], "ticket id", 255)
     text = storable(html_to_text(row["text"]) if _MARKUP.search(row["text"]) else row["text"])
     author = "" if is_blank(row["author"]) else storable(row["author"], "author", 254)
     entry = Entry(moment(row["at"]), kind, text.replace("\r\n", "\n").strip(), author)
-    closed_at = None if is_blank(row["closed_at"]) else moment(row["closed_at"])
+    closed_at = min((moment(row[n]) for n in CLOSING if not is_blank(row[n])), default=None)
     past = pasts.setdefault(key, Past(key))
     if "kind" not in row.cells and past.entries and entry not in past.entries:
         raise Refused(f"Ticket {quoted(key)} has several rows, so the file needs a “kind” column.")

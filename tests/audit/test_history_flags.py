@@ -6,7 +6,9 @@ import pytest
 
 from audit.history.run import audit_again, import_rows
 from audit.models import Flag
-from audit.reopenings import takes_it_up_again
+from audit.wording.classes import ON_MONEY
+from audit.wording.classifier import Classifier, examples, learn
+from audit.wording.reopenings import takes_it_up_again
 from tests.audit.past import START, TWO_AGENTS, exchange, flagged, remember, rows_of
 from tests.fixtures import make_order
 
@@ -43,6 +45,8 @@ def test_thanks_is_not_a_reopening(text):
         "Thanks, I am not very pleased.",
         "Got it today, thanks. The screen is shattered.",
         "Thanks. I'd like to return it.",
+        "Thank you so much. You have been kind. Have a lovely day. It has still not come.",
+        "I got an automatic reply, and still no parcel.",
         "You marked this solved. SU-88421 says otherwise.",
         "Bonjour, mon colis est toujours introuvable malgré votre réponse.",
     ],
@@ -126,6 +130,8 @@ def test_a_repeat_is_seen_across_files_in_any_order_and_without_orders():
         ("Is tax included in the total on SU-88421?", {}, ""),
         ("I need a second copy of the invoice for SU-88421.", {}, ""),
         ("If I return SU-88421 will I be charged for postage?", {}, ""),
+        ("When is my membership fee due, and can I pay it by card? SU-88421", {}, ""),
+        ("Lovely bookcase. It came on Monday. SU-88421 has two lots of postage on it.", {}, "9.95"),
         ("SU-88421 never came, I want a refund.", {}, ""),
         ("Is the total that you charged on SU-88421 right?", {}, "9.95"),
         ("I cancelled SU-88421. Where is my money?", {"status": "cancelled"}, "208.90"),
@@ -151,7 +157,9 @@ def test_money_asked_for_twice_is_owed_once_and_currencies_stay_apart(order):
     [
         ("We've refunded the bookcase.", 0, True),
         ("We've refunded the bookcase.", 189, False),
+        ("The money has gone back to your card.", 0, True),
         ("We will write once it has been refunded.", 0, False),
+        ("It has not been refunded. Shall I refund it?", 0, False),
     ],
 )
 def test_a_reply_that_claims_a_refund_is_held_against_the_order(reply, refunded, untrue):
@@ -164,3 +172,10 @@ def test_orders_that_arrive_later_are_seen_by_auditing_again():
     assert "no order here: 1" in remember(exchange("H1", 0, TWICE)).notes[0]
     make_order(overcharge="9.95")
     assert audit_again().owed == {"USD": "9.95"}
+
+
+def test_the_audit_learns_and_reads_without_the_encoder(monkeypatch):
+    monkeypatch.setattr("agents.reading.store.encoder_folder", lambda: None)
+    learnt = learn(examples("overcharges")[:150], examples("other_talk")[:150], ON_MONEY)
+    model = Classifier(ON_MONEY, learnt)
+    assert model.score(TWICE) > 0 > model.score("Can I pay by bank transfer?")

@@ -18,8 +18,8 @@ from shop.models import Order
 from tests.approvals.steps import approved, fresh, pay_due, propose
 from tests.fixtures import follow_up, make_ask, make_order, settled, write_in
 from tickets.changes import changing
-from tickets.closing import close_by_person, reopen_by_person
-from tickets.intake import open_ticket
+from tickets.closing import close_by_person, reopen_by_person, reopen_for_person
+from tickets.intake import open_ticket, receive_from_buyer
 from tickets.models import Event, Return, ToolTouch
 from tickets.ownership import hand_off
 from tickets.replies import conversation_mark, mark_failed, reply_as_person
@@ -266,3 +266,17 @@ def test_the_sweep_comes_back_for_an_event_that_committed_late(order, staff):
     assert swept() == []
     with time_machine.travel(timezone.now() + flags.SETTLING):
         assert swept() == ["unpaid_ask"]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [("The money is back in my bank, many thanks.", []), ("Nothing came.", ["closed_twice"])],
+)
+def test_thanks_that_triage_passed_to_a_person_is_no_reopening(plain_order, staff, text, expected):
+    ticket = write_in(INVOICE)
+    receive_from_buyer(ticket.pk, text)
+    with changing(ticket.pk) as change:
+        reopen_for_person(change, "the buyer wrote again.", actor="triage")
+    close_by_person(ticket.pk, by=staff, seen=2, over_unaccounted=True)
+    assert kinds().count("closed_twice") == 0
+    assert [kind for kind in swept() if kind == "closed_twice"] == expected

@@ -1,0 +1,1 @@
+"""Telling kinds of message apart by their wording."""

@@ -1,0 +1,31 @@
+"""Whether what a buyer wrote after a close took the matter up again, or only said thanks.
+
+The router cannot tell: to it, "the refund came through, thanks" is about a refund.
+"""
+
+from agents.reading import store
+from audit.wording.classes import AFTER_CLOSE
+from audit.wording.sentences import sentences, words
+
+# At its start, because "all I got was an automatic reply" is a complaint.
+_AUTOMATIC = words(r"""
+    ^\W*(?:this\ is\ an\ )?(?:auto(?:matic|mated)?[ -]?(?:reply|response)|out\ of\ office)
+    | (?:am|'m|be)\ (?:currently\ )?out\ of\ (?:the\ )?office
+""")
+_FEW_WORDS = 4
+# Thanks are commoner than complaints in a helpdesk, and rarer among the examples.
+_FROM = 0.15
+
+
+def takes_it_up_again(text: str) -> bool:
+    said = sentences(text)
+    if not said:  # A greeting or a sign-off and no more. "Hello?" is someone chasing.
+        return "?" in text.partition("\n")[0]
+    if _AUTOMATIC.search(" ".join(said[:2])):
+        return False
+    body = " ".join(said)
+    if len(body.split()) > _FEW_WORDS and store.current().is_foreign(body):
+        return True  # What we cannot read goes before a reviewer.
+    from audit.wording.classifier import classifier  # Keeps numpy out of the web process.
+
+    return classifier("unsettled", "content", AFTER_CLOSE).score_message(said) > _FROM

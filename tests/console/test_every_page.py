@@ -172,7 +172,7 @@ def test_the_account_pages(visit, staff, supervisor):
 def test_axe_can_fail_in_the_dark_theme_alone(visit):
     page = visit(None, "/accounts/login/")
     page.locator("h1").evaluate("(heading) => (heading.style.color = '#222')")
-    with pytest.raises(AssertionError, match="dark theme:\ncolor-contrast"):
+    with pytest.raises(AssertionError, match=r"dark theme:\s+color-contrast"):
         assert_accessible(page)
 
 

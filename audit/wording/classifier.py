@@ -29,9 +29,8 @@ HERE = Path(__file__).parent
 # Each view's share of the likeness of two texts. Chosen by cross-validation on the examples.
 _SHARES = _MEANING, _ENDING, _WORDS, _SPELLINGS, _OUTLINE, _TONE = 2.0, 1.0, 1.0, 1.0, 1.0, 0.5
 _NARROWNESS, _STRICTNESS = 0.06, 8.0
-_CLEAR, _PLAIN = 0.6, 0.75
-_MAX_SENTENCES = 30
-_QUICK_SCALE = 1.5  # Brings the scores from words alone to the range of the others.
+_CLEAR, _PLAIN = 0.6, 1.0
+_AS_LONG_AS_EXAMPLES, _MAX_SENTENCES = 2, 30
 # The router's examples cover far more goods and troubles, so one in so many is borrowed.
 _BORROWED = {
     "unsettled": (("status", "damage", "return", "refund", "billing", "change"), 3),
@@ -135,8 +134,8 @@ def learn(yes: list[str], no: list[str], classes: Classes) -> dict[str, Any]:
         "starts": by_term.indptr,
         "votes": machine.dual_coef_[0],
         "bias": machine.intercept_,
-        "quick": _QUICK_SCALE * quick.coef_[0],
-        "quick_bias": _QUICK_SCALE * quick.intercept_,
+        "quick": quick.coef_[0],
+        "quick_bias": quick.intercept_,
     }
 
 
@@ -167,7 +166,7 @@ class Classifier:
     def score_message(self, sentences: list[str]) -> float:
         """A yes in one sentence must not drown among the others, nor be taken out of context."""
         whole = self.score(" ".join(sentences))
-        if len(sentences) == 1 or whole > _CLEAR:
+        if len(sentences) <= _AS_LONG_AS_EXAMPLES or whole > _CLEAR:
             return whole
         return (max(whole, -_CLEAR) + max(map(self.score, sentences[:_MAX_SENTENCES]))) / 2
 

@@ -92,7 +92,7 @@ def steady(engine: str, seconds: int) -> Figures:
         time.sleep(3)
         approver = clients.enter_context(workload.signed_in(running.url, admin))
         approvals, memory = people.submit(keep_approving, approver, stop), []
-        began, cpu = time.monotonic(), running.cpu()
+        began, cpu = time.monotonic(), running.cpu() | {"senders and tabs": time.process_time()}
 
         def post(number: int) -> float | None:
             time.sleep(max(began + number * apart - time.monotonic(), 0))
@@ -107,7 +107,8 @@ def steady(engine: str, seconds: int) -> Figures:
                 time.sleep(max(began + seconds * fifth / 5 - time.monotonic(), 0))
                 memory.append(running.megabytes())
             posts = [took for took in sending if took]
-        sent_in, used = time.monotonic() - began, running.cpu()
+        sent_in = time.monotonic() - began
+        used = running.cpu() | {"senders and tabs": time.process_time()}
         rig.wait_until(lambda: not workload.due().exists())
         done_in = time.monotonic() - began
         stop.set()

@@ -26,7 +26,7 @@ UNDO_SECONDS = number("ANSWERABLE_UNDO_SECONDS", 5)
 SAMPLE_PERCENT = number("ANSWERABLE_SAMPLE_PERCENT", 2)
 WORKER_THREADS = {
     "default": int(number("ANSWERABLE_WORKER_THREADS", 8, minimum=1)),
-    "agents": int(number("ANSWERABLE_AGENT_THREADS", 128, minimum=1)),
+    "agents": int(number("ANSWERABLE_AGENT_THREADS", 200, minimum=1)),
 }
 WEB_PROCESSES = int(number("ANSWERABLE_WEB_PROCESSES", 2, minimum=1))
 

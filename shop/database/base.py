@@ -10,7 +10,7 @@ from typing import Any
 from django.db.backends.postgresql import base
 from psycopg.pq import TransactionStatus
 
-from shop.database.pipeline import Pipeline, Rows, Statement
+from shop.database.pipeline import Pipeline, Rows, Statement, with_fast_times
 
 BEGIN, COMMIT = Statement("BEGIN"), Statement("COMMIT")
 
@@ -88,7 +88,7 @@ class DatabaseWrapper(base.DatabaseWrapper):
     def create_cursor(self, name: str | None = None) -> Any:
         if self.waiting:
             self.send()
-        return super().create_cursor(name)
+        return with_fast_times(super().create_cursor(name))
 
     def _commit(self) -> None:
         if self.waiting:

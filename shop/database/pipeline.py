@@ -20,8 +20,17 @@ from psycopg_pool import ConnectionPool
 
 MOST_PREPARED = 300  # On one connection.
 TRUSTED_FOR = 1  # Seconds after its last use for which a quiet connection needs no test.
+TIMESTAMPTZ = psycopg.adapters.types["timestamptz"].oid
+TIME_LOADER = psycopg.adapters.get_loader(TIMESTAMPTZ, Format.TEXT)
 
 Rows = list[Any]
+
+
+def with_fast_times(cursor: psycopg.Cursor[Any]) -> psycopg.Cursor[Any]:
+    """Django reads times in Python. psycopg does it in C, with the same result in UTC."""
+    assert TIME_LOADER
+    cursor.adapters.register_loader(TIMESTAMPTZ, TIME_LOADER)
+    return cursor
 
 
 class Statement(NamedTuple):
@@ -37,11 +46,7 @@ class Pipeline:
 
     def __init__(self, connection: psycopg.Connection[Any]) -> None:
         self.connection, self.wire = connection, connection.pgconn
-        self.context = connection.cursor()
-        # Django's own is written in Python. The session is in UTC, so they agree.
-        in_c = psycopg.adapters.get_loader(psycopg.adapters.types["timestamptz"].oid, Format.TEXT)
-        assert in_c
-        self.context.adapters.register_loader("timestamptz", in_c)
+        self.context = with_fast_times(connection.cursor())
         self.names: dict[tuple[str, Any], bytes] = {}
         self.transformers: dict[str, abc.Transformer] = {}  # Each keeps its columns' loaders.
         self.used_at = float("-inf")

@@ -14,7 +14,7 @@ from console.launcher.instance import STOP_SIGNALS
 from console.launcher.pool import TaskPool
 from console.launcher.supervisor import Supervisor, workers
 
-YOUNG_OBJECTS = 20_000  # Between collections. Most of a job's objects are gone before that.
+YOUNG_OBJECTS = 5_000  # Between collections. Most of a job's objects are gone before that.
 SWITCH_SECONDS = 0.05  # Each thread that waits for the interpreter wakes this often to ask for it.
 
 
@@ -51,7 +51,8 @@ class Command(BaseCommand):
             signal.signal(number, _finish_running_jobs)
         gc.freeze()  # Or each full collection scans every loaded module.
         gc.set_threshold(YOUNG_OBJECTS)
-        sys.setswitchinterval(SWITCH_SECONDS)
+        if queue == "agents":  # The other queue's imports compute for long, beside payouts.
+            sys.setswitchinterval(SWITCH_SECONDS)
         worker.start()
         sys.exit(worker.exitcode)
 

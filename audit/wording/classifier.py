@@ -33,7 +33,7 @@ _CLEAR, _PLAIN = 0.6, 1.0
 _AS_LONG_AS_EXAMPLES, _MAX_SENTENCES = 2, 30
 # The router's examples cover far more goods and troubles, so one in so many is borrowed.
 _BORROWED = {
-    "unsettled": (("status", "damage", "return", "refund", "billing", "change"), 3),
+    "unsettled": (("status", "damage", "return", "refund", "billing", "change", "policy"), 3),
     "other_talk": (("status", "damage", "return", "change", "policy", "receipt", "context"), 5),
 }
 _TOKEN = re.compile(r"[\w']+|[^\w\s]")

@@ -3,7 +3,7 @@
 The router cannot tell: to it, "the refund came through, thanks" is about a refund.
 """
 
-from agents.reading import store
+from agents.reading import mentions, store
 from audit.wording.classes import AFTER_CLOSE
 from audit.wording.sentences import sentences, words
 
@@ -15,6 +15,8 @@ _AUTOMATIC = words(r"""
 _FEW_WORDS = 4
 # Thanks are commoner than complaints in a helpdesk, and rarer among the examples.
 _FROM = 0.15
+# Of the examples that end by denying something good, 19 in 20 are complaints.
+_FROM_IF_DENIED = -0.3
 
 
 def takes_it_up_again(text: str) -> bool:
@@ -28,4 +30,6 @@ def takes_it_up_again(text: str) -> bool:
         return True  # What we cannot read goes before a reviewer.
     from audit.wording.classifier import classifier  # Keeps numpy out of the web process.
 
-    return classifier("unsettled", "content", AFTER_CLOSE).score_message(said) > _FROM
+    denied = AFTER_CLOSE.tone(AFTER_CLOSE.outline(mentions.generic(body)))[-1:] == ["not+"]
+    score = classifier("unsettled", "content", AFTER_CLOSE).score_message(said)
+    return score > (_FROM_IF_DENIED if denied else _FROM)

@@ -9,7 +9,6 @@ from urllib.parse import urlsplit
 import pytest
 from allauth.mfa.recovery_codes.internal.auth import RecoveryCodes
 from allauth.mfa.totp.internal.auth import TOTP, generate_totp_secret
-from axe_playwright_python.base import AXE_SCRIPT
 from django.core.management import call_command
 from django.urls import resolve
 from playwright.sync_api import expect
@@ -64,7 +63,6 @@ def pages():
 class Tour:
     def __init__(self, page):
         self.page, self.seen = page, set()
-        page.add_init_script(AXE_SCRIPT)  # Compiled once, not for each page.
 
     def look(self, address=None):
         page = self.page

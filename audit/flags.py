@@ -8,7 +8,8 @@ from decimal import Decimal
 
 from django.conf import settings
 from django.core.cache import cache
-from django.db.models import F, Max, QuerySet, Sum, Window
+from django.db import connection
+from django.db.models import F, Max, QuerySet, Window
 from django.db.models.functions import RowNumber
 from django.utils import timezone
 
@@ -141,6 +142,8 @@ def listed(*, state: str = "", kind: str = "", source: str = "") -> QuerySet[Fla
 def total_owed(flags: QuerySet[Flag]) -> dict[str, Decimal]:
     """By currency. Money that was asked for in two tickets is owed once."""
     unpaid = flags.filter(kind=Flag.Kind.UNPAID_ASK, outcome="").exclude(state=Flag.State.DONE)
-    most = unpaid.order_by("order", "currency", "-amount").distinct("order", "currency")
-    once = Flag.objects.filter(pk__in=most.values("pk")).values_list("currency")
-    return dict(once.annotate(Sum("amount")).order_by("currency"))
+    by_order = unpaid.order_by().values_list("order", "currency").annotate(most=Max("amount"))
+    each, values = by_order.query.get_compiler(connection.alias, elide_empty=False).as_sql()
+    with connection.cursor() as cursor:  # The ORM cannot group what it has grouped already.
+        cursor.execute(f"SELECT currency, sum(most) FROM ({each}) owed GROUP BY 1", values)  # noqa: S608
+        return dict(sorted(cursor.fetchall()))

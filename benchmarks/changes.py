@@ -9,7 +9,7 @@ from datetime import timedelta
 from functools import partial
 from typing import Any
 
-from django.db import transaction
+from django.db import connection, transaction
 from django.test import Client
 from django.utils import timezone
 
@@ -25,6 +25,7 @@ from benchmarks import workload
 from benchmarks.pages import ready
 from benchmarks.rig import Figures, spread
 from benchmarks.seed import BIG_BUYER
+from console.launcher.database import unhurried
 from console.sweeper import wake_due_work
 from tickets.closing import reopen_by_person
 from tickets.deadlines import end_overdue_waits
@@ -156,4 +157,6 @@ def measure(tickets: int) -> Figures:
         with transaction.atomic():
             figures |= {name: timed(act) for name, act in group(admin)}
             transaction.set_rollback(True)
+    with unhurried(), connection.cursor() as cursor:
+        cursor.execute("VACUUM")  # Or what was rolled back would slow the next run's pages.
     return figures

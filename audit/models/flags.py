@@ -79,9 +79,19 @@ class Flag(models.Model):
                 include=["kind", "imported"],
                 name="flags_by_money",
             ),
-            models.Index(fields=["kind", "state", "imported"], name="flags_by_kind"),
             models.Index(
-                fields=["order"], condition=Q(kind="unpaid_ask", outcome=""), name="still_owed"
+                F("amount").desc(nulls_last=True),
+                F("id").desc(),
+                include=["kind", "imported"],
+                name="all_flags_by_money",
+            ),
+            models.Index(fields=["state", "kind", "imported"], name="flags_by_state"),
+            models.Index(fields=["kind", "id"], name="flags_by_kind"),
+            models.Index(
+                fields=["order", "currency"],
+                include=["amount", "state", "imported"],
+                condition=Q(kind="unpaid_ask", outcome=""),
+                name="still_owed",
             ),
         )
 

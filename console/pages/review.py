@@ -26,6 +26,7 @@ from shop.money import rounded
 from tickets.models import Ticket
 
 PER_PAGE = 50
+UNFINISHED = (Flag.State.OPEN, Flag.State.FOLLOWING)
 SOURCES = [("live", "Handled here"), ("past", "From history")]
 EXPORTED = (
     *("flag", "ticket", "external_id", "source", "kind", "amount", "currency", "order", "buyer"),
@@ -62,11 +63,13 @@ def carried(request: Request) -> str:
 @page(can="review")
 def flag_list(request: Request) -> HttpResponse:
     filters = chosen_filters(request)
-    groups = flags.listed(source=filters["source"]).order_by().values_list("kind", "state")
+    groups = flags.listed(source=filters["source"]).order_by().values_list("state", "kind")
+    if filters["state"] in UNFINISHED:  # Finished flags only pile up, so are counted when shown.
+        groups = groups.filter(state__in=UNFINISHED)
     counts = list(groups.annotate(n=Count("*")))
 
     def count(state: str, kind: str) -> int:
-        return sum(n for k, s, n in counts if state in ("", s) and kind in ("", k))
+        return sum(n for s, k, n in counts if state in ("", s) and kind in ("", k))
 
     # The ids come from an index alone, so only the rows on show are joined to their tickets.
     pages: Paginator[Any] = Paginator(flags.listed(**filters).values("pk"), PER_PAGE)
@@ -83,7 +86,7 @@ def flag_list(request: Request) -> HttpResponse:
         "of_any_kind": count(filters["state"], ""),
         "sources": SOURCES,
         "owed": flags.total_owed(flags.listed(source=filters["source"])),
-        "any_flags": bool(counts),
+        "any_flags": bool(counts) or Flag.objects.exists(),
     }
     return render(request, "review/list.html", context)
 

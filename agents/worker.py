@@ -119,7 +119,7 @@ def unread(ticket_id: int) -> QuerySet[Message]:
 @prepared
 def approval_on(ticket_id: int, approval_id: int) -> QuerySet[Approval]:
     approvals = Approval.objects.filter(ticket=ticket_id, pk=approval_id)
-    return approvals.select_related("claim__order", "clause", "subtask")
+    return approvals.select_related("claim__order", "clause")
 
 
 def read(
@@ -148,7 +148,8 @@ def do_chore(change: Change, lease: Lease, engine: Engine) -> Errand | None:
         approved.carry_out(change, int(number))
     else:
         approval = approval_on.one(change.ticket.pk, int(number))
-        approval.ticket = change.ticket
+        # This change may have made the proposal, and has yet to save what that did to the ask.
+        approval.ticket, approval.subtask = change.ticket, change.subtask(approval.subtask_id)
         if change.shop.mode == Mode.PAUSED or not engine.critiques:
             record_critique(change, approval.pk, ["The critique is not running."], failed=True)
         elif approval.state == Approval.State.PENDING:
@@ -165,7 +166,9 @@ def critique(
         objections, failed = engine.critique(approval, Budget(lease)), False
     except (Unavailable, OutOfBudget) as error:
         pause = error.retry_after if isinstance(error, Unavailable) else None
-        left = approval.created_at + CRITIQUE_PATIENCE - timezone.now()
+        # An outage that began earlier is near its deadline, which would hand the ticket over.
+        since = min(approval.created_at, approval.ticket.failing_since or approval.created_at)
+        left = since + CRITIQUE_PATIENCE - timezone.now()
         if pause is not None and pause < left.total_seconds():
             raise
         objections, failed = [str(error)], True

@@ -5,6 +5,7 @@ from django.utils import timezone
 
 from accounts.errors import Stale
 from agents.models import Turn
+from agents.worker import OUTAGE_DEADLINE
 from approvals.facts import CRITIQUE_PATIENCE
 from tests.agents.claude.steps import FEE, LOOK, REFUND, asked, last_said, retried, stops
 from tests.fake_anthropic import error
@@ -242,6 +243,24 @@ def test_a_critique_is_not_retried_once_the_card_has_stopped_waiting(fake, time_
 
     assert (ticket.approvals.get().critique, ticket.owner) == ("failed", "returns")
     assert ticket.due_at is None
+
+
+def test_a_critique_that_fails_after_a_long_outage_does_not_give_the_ticket_away(
+    fake, time_machine
+):
+    fake.model = scripted(specialist=[error(529)], critique=[error(529)])
+    ticket = write_in(FEE)
+
+    time_machine.move_to(timezone.now() + OUTAGE_DEADLINE * 0.8)
+    ticket = retried(ticket)
+
+    assert (ticket.approvals.get().critique, ticket.owner) == ("failed", "returns")
+
+
+def test_the_critique_sees_the_ask_as_the_proposal_left_it(fake):
+    write_in(FEE)
+
+    assert data(asked(fake, "critique")[0], "ask")["state"] == "refund"
 
 
 def test_an_answer_that_was_cut_off_gets_twice_the_room(fake):

@@ -81,8 +81,13 @@ class Play:
             if not (ticket.failing_since and ticket.due_at):
                 break
             time.sleep(max((ticket.due_at - timezone.now()).total_seconds(), 0))
-        if down := ticket.runs.filter(stop=Stop.ENGINE_DOWN).first():
-            raise Refused(f"The model failed, so nothing was measured. {down.detail}")
+        # A reading or critique that is tried again is a new run, which makes up for the failed one.
+        last_tries = {
+            (run.prompt_version, run.subtask_id): run for run in ticket.runs.order_by("pk")
+        }
+        for run in last_tries.values():
+            if run.stop == Stop.ENGINE_DOWN:
+                raise Refused(f"The model failed, so nothing was measured. {run.detail}")
 
     def let_people_act(self) -> None:
         for _ in range(MAX_MOVES):

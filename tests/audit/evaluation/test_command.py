@@ -15,8 +15,8 @@ from agents.engines import current_engine
 from audit.evaluation import evaluating
 from audit.models import Evaluation
 from console.management.commands import evaluate as command
-from tests.fake_anthropic import FakeAnthropic
-from tests.fake_model import sensible
+from tests.fake_anthropic import FakeAnthropic, error
+from tests.fake_model import scripted, sensible
 
 
 @pytest.fixture
@@ -68,6 +68,25 @@ def test_a_fake_models_figures_are_marked_and_decide_nothing(run, fake):
     calls = [kept.figure(roster, "model_calls")["value"] for roster in ("split", "single")]
     assert calls[1] > calls[0] >= 1  # Triage answers a status question with no second call.
     assert kept.figure("split", "cost")["value"] > 0
+
+
+def test_a_passing_fault_is_waited_out_and_its_call_is_not_counted(db, fake, shipped):
+    fake.model = scripted(triage=[error(529, retry_after=0)])
+    plan = evaluating.Plan([shipped["status-bare"]], ["split"], current_engine())
+
+    (trial,) = evaluating.run(plan).trials["split"]
+
+    assert trial.faults == []
+    assert (len(fake.requests), trial.scores["model_calls"]) == (2, 1)
+
+
+@pytest.mark.parametrize("role", ["triage", "specialist", "critique"])
+def test_a_lasting_fault_measures_nothing(db, fake, shipped, role):
+    fake.model = scripted(**{role: [error(400)]})
+    plan = evaluating.Plan([shipped["billing-whole-order-twice"]], ["split"], current_engine())
+
+    with pytest.raises(evaluating.Refused, match="nothing was measured"):
+        evaluating.run(plan)
 
 
 def test_spending_stops_at_the_limit(db, fake, shipped):

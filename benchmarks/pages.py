@@ -2,7 +2,9 @@
 
 import gc
 import time
+from collections import defaultdict
 from datetime import timedelta
+from itertools import product
 from typing import Any
 
 from django.conf import settings
@@ -20,6 +22,7 @@ from benchmarks.rig import Figures, spread
 from benchmarks.seed import BIG_BUYER, seed
 from tickets.models import Ticket
 
+ROUNDS = 20
 PLAIN = (
     *("/queue/", "/queue/?kind=supervisor", "/todo/", "/refunds/", "/refunds/reconcile/"),
     *("/review/", "/review/history/", "/review/cases/", "/reports/", "/setup/", "/setup/orders/"),
@@ -68,19 +71,30 @@ def addresses() -> dict[str, str]:
     } | {address: address for address in PLAIN}
 
 
-def timed(client: Client, address: str, seconds: float = 3) -> dict[str, Any]:
-    """One request to warm up and count queries, then up to 20 more, and 3 at least."""
+def queries_of(client: Client, address: str) -> int:
     reset_queries()
     with CaptureQueriesContext(connection) as queries:
         status = client.get(address).status_code
     assert status == 200, (address, status)
-    count, times, cpu = len(queries), [], time.process_time()
-    while len(times) < 3 or (len(times) < 20 and sum(times) < seconds):
-        began = time.perf_counter()
-        client.get(address)
-        times.append(time.perf_counter() - began)
-    python = round((time.process_time() - cpu) / len(times) * 1e3, 1)
-    return spread(times) | {"python_cpu": python, "queries": count}
+    return len(queries)
+
+
+def timed(client: Client, pages: dict[str, str]) -> dict[str, Any]:
+    """One request each warms up and counts queries.
+
+    Then the pages take turns, so that a busy moment on the machine moves no page's median.
+    """
+    queries = {name: queries_of(client, address) for name, address in pages.items()}
+    times, cpu = defaultdict(list), defaultdict[str, float](float)
+    for _, name in product(range(ROUNDS), pages):
+        began, cpu_before = time.perf_counter(), time.process_time()
+        client.get(pages[name])
+        times[name].append(time.perf_counter() - began)
+        cpu[name] += (time.process_time() - cpu_before) * 1e3 / ROUNDS
+    return {
+        name: spread(times[name]) | {"python_cpu": round(cpu[name], 1), "queries": queries[name]}
+        for name in pages
+    }
 
 
 def signed_in() -> Client:
@@ -102,5 +116,5 @@ def ready(tickets: int) -> Client:
 def measure(tickets: int) -> Figures:
     client = ready(tickets)
     compare_ahead()  # As a worker does every five minutes.
-    pages = {name: timed(client, url) for name, url in addresses().items()}
+    pages = timed(client, addresses())
     return {"tickets": Ticket.objects.count(), "pages": pages}

@@ -81,6 +81,16 @@ class Frame:
         return not money_is_real()
 
     @property
+    def alarm(self) -> str:
+        """The banners in two or three words, for a screen on which they are folded away."""
+        short = [f"{outage.what.removeprefix('The ').capitalize()} down" for outage in self.outages]
+        if self.mail_set_aside:
+            short.append("Mail set aside")
+        if self.shop.restored_at:
+            short.append("On hold")
+        return f"{len(short)} warnings" if len(short) > 1 else "".join(short)
+
+    @property
     def version(self) -> str:
         shown = (self.links, self.outages, self.mail_set_aside)
         return fingerprint(*shown, self.shop.mode, self.shop.restored_at)
@@ -120,7 +130,7 @@ def counted(user: User, person: Any) -> dict[str, QuerySet[Any]]:
 
 def counting(person: Any, rows: dict[str, QuerySet[Any]]) -> QuerySet[Any]:
     """Counts several sets of rows in one statement, selected from the person's own row."""
-    count = Func("pk", function="COUNT", output_field=IntegerField())
+    count = Func(template="COUNT(*)", output_field=IntegerField())  # Any index can answer it.
     counts = [Subquery(each.order_by().values(n=count)) for each in rows.values()]
     return User.objects.filter(pk=person).values_list(*counts)
 

@@ -4,9 +4,10 @@ Statements reach the server in the order in which they were made, so each sees a
 """
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
+from django.db import Error
 from django.db.backends.postgresql import base
 from psycopg.pq import TransactionStatus
 
@@ -91,10 +92,16 @@ class DatabaseWrapper(base.DatabaseWrapper):
         return with_fast_times(super().create_cursor(name))
 
     def _commit(self) -> None:
-        if self.waiting:
-            self.send(COMMIT)
-        else:
+        if not self.waiting:
             super()._commit()  # type: ignore[misc]
+            return
+        try:
+            self.send(COMMIT)
+        except BaseException:
+            # Django would do this only for a DatabaseError, not for a value that cannot be sent.
+            with suppress(Error):
+                self.rollback()
+            raise
 
     def _rollback(self) -> None:
         self.waiting = []

@@ -141,6 +141,22 @@ def test_a_waiting_write_that_is_refused_undoes_its_transaction(claim):
     assert (amounts(), told) == ([Decimal("1.50")], [])
 
 
+def test_a_waiting_write_that_cannot_be_encoded_leaves_no_transaction_open(claim):
+    told = []
+    with pytest.raises(UnicodeEncodeError), batch():  # noqa: PT012
+        transaction.on_commit(lambda: told.append(True))
+        change(claim, 2)
+        amounts()
+        claim.currency = "\ud800"
+        claim.save(update_fields=["currency"])
+
+    assert amounts() == [Decimal("1.50")]
+    with batch():
+        change(claim, 3)
+    connection.close()
+    assert (amounts(), told) == ([3], [])
+
+
 @pytest.mark.parametrize("amount", [3, -1])
 def test_rolling_back_to_a_savepoint_drops_only_the_writes_after_it(claim, amount):
     with batch():

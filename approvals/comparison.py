@@ -5,11 +5,11 @@ from datetime import UTC, datetime, time, timedelta
 from typing import Any
 
 from django.core.cache import cache
-from django.db.models import Count, QuerySet, Sum
+from django.db.models import Count, Sum
 from django.utils import timezone
 
-from approvals import statement
 from approvals.models import Payout
+from approvals.statement import made_between, unmatched_payouts, unmatched_refunds
 from shop.models import ProviderRefund
 
 USUAL_DAYS = 30
@@ -27,15 +27,13 @@ class Comparison:
     theirs: list[ProviderRefund]
 
 
-def made_between(since: datetime, until: datetime) -> QuerySet[Payout]:
-    return Payout.objects.filter(created_at__range=(since, until))
-
-
 def compare(since: datetime, until: datetime) -> Comparison:
     paid = made_between(since, until).filter(state=Payout.State.PAID).values("backend", "currency")
     totals = paid.annotate(count=Count("pk"), total=Sum("amount")).order_by("backend", "currency")
-    ours = statement.unmatched_payouts(since, until).select_related("order").order_by("-pk")
-    theirs = statement.unmatched_refunds(since, until).order_by("-created_at")
+    ours = unmatched_payouts(since, until).select_related("order").order_by("-pk")
+    # Erasure does not reach the cache, so nothing about the buyer goes into it.
+    ours = ours.only("order__number", "state", "amount", "currency", "reference")
+    theirs = unmatched_refunds(since, until).order_by("-created_at")
     return Comparison(
         timezone.now(),
         [dict(total) for total in totals],

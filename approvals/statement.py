@@ -112,9 +112,13 @@ def with_their_side(payouts: QuerySet[Payout]) -> QuerySet[Payout]:
     )
 
 
+def made_between(since: datetime, until: datetime) -> QuerySet[Payout]:
+    return Payout.objects.filter(created_at__range=(since, until))
+
+
 def unmatched_payouts(since: datetime, until: datetime) -> QuerySet[Payout]:
     """Our side: payouts that the provider's books do not bear out."""
-    payouts = Payout.objects.filter(created_at__range=(since, until))
+    payouts = made_between(since, until)
     claimed = Q(state__in=(State.PAID, State.PENDING)) | Exists(counterpart())
     return with_their_side(payouts.exclude(backend=MANUAL).filter(claimed, ~agrees()))
 

@@ -126,7 +126,7 @@ def export(request: Request) -> HttpResponseBase:
 
 def exported(since: datetime, until: datetime) -> Iterator[list[object]]:
     """Our payouts beside the provider's record of each, then the refunds that only it has."""
-    ours = statement.with_their_side(comparison.made_between(since, until)).order_by("pk")
+    ours = statement.with_their_side(statement.made_between(since, until)).order_by("pk")
     rows = ours.values_list(
         *("pk", "created_at", "order__number", "ticket", "amount", "currency", "state", "paid_at"),
         *("backend", "payment_id", "reference", "approval__decided_by__email"),

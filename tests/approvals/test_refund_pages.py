@@ -1,5 +1,6 @@
 import csv
 import io
+import pickle
 import re
 from decimal import Decimal
 
@@ -11,6 +12,7 @@ from playwright.sync_api import expect
 from approvals import by_hand, comparison, statement, tasks
 from approvals.models import Approval
 from console.exports import csv_lines
+from shop.models import ProviderRefund
 from tests.approvals.steps import PAYMENT, approved, fresh, pay_due, propose, told
 from tests.browser import assert_accessible
 from tests.fixtures import make_ask, make_order
@@ -122,6 +124,17 @@ def test_csv_cells():
     row = [Decimal("-1.50"), " @x", 'a;"b"\n', None]
     text = "".join(csv_lines(["a"], [row] * 3000))
     assert text == '\ufeff"a"\r\n' + '-1.50,"\' @x","a;""b""\n",""\r\n' * 3000
+
+
+def test_a_comparison_holds_nothing_that_erasure_would_miss(stripe, order, staff):
+    payout = approved(propose(order), staff)
+    pay_due()
+    ProviderRefund.objects.all().delete()
+
+    compared = comparison.compare(payout.created_at, payout.created_at)
+
+    assert compared.ours == [payout]
+    assert order.email.encode() not in pickle.dumps(compared)
 
 
 def test_a_busy_shops_refunds_are_compared_ahead(client, stripe, order, staff, monkeypatch):

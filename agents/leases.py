@@ -11,7 +11,7 @@ from django.db import transaction
 from django.db.models import F, Sum
 
 from agents.models import Run, Turn
-from shop.prepared import insert
+from shop.rows import insert
 from tickets.changes import Change, changing
 from tickets.models import Ticket
 

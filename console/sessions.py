@@ -33,4 +33,4 @@ class SessionStore(db.SessionStore):
 
 class Backend(AuthenticationBackend):
     def get_user(self, user_id: int) -> User | None:
-        return next(iter(active_user(user_id)), None)
+        return active_user.first(user_id)

@@ -1,31 +1,24 @@
-"""The statements that every ticket needs, compiled once and planned once.
+"""The queries that every ticket needs, compiled once and planned once.
 
 Django spends several times longer building a short statement than PostgreSQL spends running it.
-`@prepared` and `Row` give the same results as the ORM without that cost. They send no signals.
+`@prepared` gives the same results as the ORM without that cost.
 """
 
-import json
-from collections.abc import Callable, Iterable, Sequence
-from copy import deepcopy
-from functools import cached_property, lru_cache, partial
-from typing import Any, Generic, TypeVar, cast
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
+from typing import Any, Generic, TypeVar
 
-from django.db import connections, models, transaction
+from django.db import DEFAULT_DB_ALIAS, models, transaction
 from django.db.models import Expression, Field, QuerySet
 from django.db.models.base import ModelState
-from django.db.models.expressions import Combinable
 from psycopg.sql import quote
 
+from shop.connection import database
 from shop.database.base import DatabaseWrapper
 from shop.database.pipeline import Rows, Statement
+from shop.rows import columns_of
 
 Found = TypeVar("Found", bound=models.Model)
-ALIAS = "default"
-MOST_ROWS = 10  # In one prepared insert.
-
-
-def database() -> DatabaseWrapper:
-    return cast(DatabaseWrapper, connections[ALIAS])
 
 
 class Slot(Expression):
@@ -64,7 +57,7 @@ class Shape:
 
     def instance(self, row: list[Any]) -> Any:
         found, state = self.model.__new__(self.model), ModelState()  # As unpickling makes one.
-        state.adding, state.db = False, ALIAS
+        state.adding, state.db = False, DEFAULT_DB_ALIAS
         vars(found).update(zip(self.names, row[self.part], strict=True), _state=state)
         for shape in self.joined:
             related = None if row[shape.key] is None else shape.instance(row)
@@ -115,12 +108,12 @@ class prepared(Generic[Found]):  # noqa: N801 (a decorator)
 
     @cached_property
     def compiled(self) -> Compiled:
-        return Compiled(self.rows.query.clone().get_compiler(ALIAS))
+        return Compiled(self.rows.query.clone().get_compiler(DEFAULT_DB_ALIAS))
 
     @cached_property
     def condition(self) -> Template:
         query = self.rows.query
-        return Template(*query.get_compiler(ALIAS).compile(query.where))
+        return Template(*query.get_compiler(DEFAULT_DB_ALIAS).compile(query.where))
 
     def statement(
         self, db: DatabaseWrapper, arguments: Sequence[object], limit: int | None = None
@@ -141,6 +134,9 @@ class prepared(Generic[Found]):  # noqa: N801 (a decorator)
     def dicts(self, *arguments: object) -> list[dict[str, Any]]:
         names: Any = self.rows.query.selected
         return [dict(zip(names, row, strict=True)) for row in self.values(*arguments)]
+
+    def first(self, *arguments: object) -> Found | None:
+        return next(iter(self(*arguments)), None)
 
     def one(self, *arguments: object) -> Found:
         for row in self(*arguments):
@@ -163,89 +159,3 @@ def together(*calls: tuple[Any, ...]) -> list[list[Any]]:
         [query.compiled.instance(row) for row in rows]
         for (query, *_), rows in zip(calls, answers, strict=True)
     ]
-
-
-class Columns:
-    """The fields named, or all but the id."""
-
-    def __init__(self, model: Any, names: tuple[str, ...] | None) -> None:
-        own = [field for field in model._meta.concrete_fields if not field.primary_key]
-        fields = own if names is None else [model._meta.get_field(name) for name in names]
-        self.names = [field.attname for field in fields]
-        self.json = [field.attname for field in fields if isinstance(field, models.JSONField)]
-        self.links = [field for field in fields if field.is_relation]
-        table, quoted = model._meta.db_table, [f'"{field.column}"' for field in fields]
-        self.update = f'UPDATE "{table}" SET {", ".join(f"{name} = %s" for name in quoted)}'  # noqa: S608
-        self.insert = f'INSERT INTO "{table}" ({", ".join(quoted)})'
-        self.slots = f"({', '.join(['%s'] * len(fields))})"
-
-    def stored(self, values: dict[str, Any]) -> list[Any]:
-        """As they are now, however long the statement waits."""
-        texts = {name: json.dumps(values[name]) for name in self.json if values[name] is not None}
-        return list(map((values | texts).__getitem__, self.names))
-
-
-@lru_cache(maxsize=1000)
-def columns_of(model: Any, names: tuple[str, ...] | None = None) -> Columns:
-    return Columns(model, names)
-
-
-def inserting(rows: Sequence["Row"]) -> Statement:
-    def number(ids: Rows) -> None:
-        for row, (pk,) in zip(rows, ids, strict=True):
-            row.pk, row._state.adding, row._state.db = pk, False, ALIAS
-
-    columns = columns_of(type(rows[0]))
-    sql = f'{columns.insert} VALUES {", ".join([columns.slots] * len(rows))} RETURNING "id"'
-    return Statement(sql, [value for row in rows for value in row.stored(columns)], then=number)
-
-
-def insert(rows: Sequence["Row"]) -> None:
-    """Like `bulk_create`, for new rows of one model. In a batch, they get their ids with it."""
-    for start in range(0, len(rows), MOST_ROWS):
-        database().tell(inserting(rows[start : start + MOST_ROWS]))
-
-
-class Row(models.Model):
-    """A model with an automatic `id` and no `auto_now` or file field, whose rows are not deleted.
-
-    Its plain saves are prepared. Django does the others.
-    """
-
-    class Meta:
-        abstract = True
-
-    def save(self, *, update_fields: Iterable[str] | None = None, **options: Any) -> None:
-        names = None if update_fields is None else tuple(update_fields)
-        values = vars(self)
-        plain = not any(issubclass(kind, Combinable) for kind in set(map(type, values.values())))
-        if plain and self.pk is None and names is None and not options.get("force_update"):
-            database().ask(inserting([self]))
-            return
-        columns = columns_of(type(self), names)
-        loaded = columns.names and values.keys() >= set(columns.names)
-        if plain and loaded and not options and not self._state.adding:
-            sql = f'{columns.update} WHERE "id" = %s'
-            database().tell(Statement(sql, [*self.stored(columns), self.pk]))
-        else:
-            super().save(update_fields=names, **options)
-
-    def stored(self, columns: Columns) -> list[Any]:
-        values, related = vars(self), self._state.fields_cache
-        if any(values[link.attname] is None and related.get(link.name) for link in columns.links):
-            self._prepare_related_fields_for_save("save")  # type: ignore[attr-defined]
-        return columns.stored(values)
-
-    def snapshot(self) -> dict[str, Any]:
-        values = vars(self).copy()
-        for name in columns_of(type(self)).json:
-            values[name] = deepcopy(values[name]) if values[name] else type(values[name])()
-        return values
-
-    def save_changes(self, snapshot: dict[str, Any]) -> bool:
-        """Saves the fields that differ from the snapshot, and says whether any did."""
-        values = vars(self)
-        names = [name for name in columns_of(type(self)).names if values[name] != snapshot[name]]
-        if names:
-            self.save(update_fields=names)
-        return bool(names)

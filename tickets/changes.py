@@ -15,8 +15,10 @@ from kombu.exceptions import OperationalError
 from redis import RedisError
 
 from accounts.errors import Refused
+from shop.connection import database
 from shop.models import Shop
-from shop.prepared import database, insert, prepared, together
+from shop.prepared import prepared, together
+from shop.rows import insert
 from tickets.models import Endpoint, Event, Subtask, Ticket, ToolTouch, Wait
 
 SYSTEM = "system"

@@ -60,7 +60,7 @@ def staff_by_load() -> QuerySet[User]:
 
 
 def least_loaded_staff() -> User | None:
-    return next(iter(staff_by_load()), None)
+    return staff_by_load.first()
 
 
 def to_person(change: Change, reason: str, *, actor: str) -> None:

@@ -1,7 +1,7 @@
 from django.db import models
 from django.utils import timezone
 
-from shop.prepared import Row
+from shop.rows import Row
 from tickets.models import Subtask, Ticket
 
 

@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from agents.models.runs import Run
 from shop.models import append_only
-from shop.prepared import Row
+from shop.rows import Row
 
 
 class Prompt(models.Model):

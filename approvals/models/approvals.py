@@ -4,7 +4,7 @@ from django.utils import timezone
 
 from accounts.models import User
 from shop.models import Claim, Clause, append_only
-from shop.prepared import Row
+from shop.rows import Row
 from tickets.models import Message, Subtask, Ticket
 
 DECIDED_DRAFT = Q(kind__in=["reply", "action"], state__in=["approved", "rejected"])

@@ -10,7 +10,7 @@ from approvals.models.approvals import Approval
 from shop.models import Claim, Order, money_field
 from shop.money import shown
 from shop.payments import MANUAL, SANDBOX
-from shop.prepared import Row
+from shop.rows import Row
 from tickets.models import Ticket
 
 TERMS = ("approval_id", "order_id", "amount", "currency", "backend", "payment_id", "key")

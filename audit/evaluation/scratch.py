@@ -3,19 +3,18 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import date, timedelta
-from typing import cast
 
 import psycopg
 from django.conf import settings
 from django.core.management import call_command
-from django.db import connections, transaction
-from django.db.backends.postgresql.base import DatabaseWrapper
+from django.db import transaction
 from django.test import override_settings
 from django.utils import timezone
 from psycopg import sql
 
 from accounts.errors import Refused
 from audit.evaluation.format import Case, OrderSpec
+from shop.connection import database
 from shop.models import Clause, Mode, Order, Policy, Shop, order_key
 
 BUYER = "buyer@example.com"
@@ -25,16 +24,16 @@ LOCK = int.from_bytes(b"evaluate")
 @contextmanager
 def scratch_database() -> Iterator[None]:
     """Points this process at an empty database beside the live one, and drops it afterwards."""
-    connection = cast(DatabaseWrapper, connections["default"])
+    connection = database()
     live = connection.settings_dict["NAME"]
     name = f"{live[:40]}_evaluation_scratch"
     drop = sql.SQL("DROP DATABASE IF EXISTS {} WITH (FORCE)").format(sql.Identifier(name))
 
-    def use(database: str) -> None:
+    def use(chosen: str) -> None:
         # Not `free_connection`, which may keep the connection, and so the live database.
         connection.close()
         connection.close_pool()
-        connection.settings_dict["NAME"] = database
+        connection.settings_dict["NAME"] = chosen
 
     with psycopg.connect(settings.DATABASE_URL, autocommit=True) as server:
         if server.execute("SELECT pg_try_advisory_lock(%s)", [LOCK]).fetchone() != (True,):

@@ -27,7 +27,7 @@ tokens_with = prepared(live_tokens)
 
 class TokenAuth(HttpBearer):
     def authenticate(self, request: HttpRequest, token: str) -> Token | None:
-        return next(iter(tokens_with(digest_of(token))), None)
+        return tokens_with.first(digest_of(token))
 
 
 TOKEN = TokenAuth()

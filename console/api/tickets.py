@@ -1,6 +1,6 @@
 from typing import Annotated, Any
 
-from django.db import connection, transaction
+from django.db import transaction
 from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
@@ -12,6 +12,7 @@ from approvals.models import Approval, Payout
 from approvals.payouts import under_way
 from console.api.approvals import ApprovalOut, approvals_out, with_facts
 from console.api.shared import TOKEN, Id, Page, Paging, page_of, problems, spelled_out
+from shop.connection import at_one_instant
 from shop.prepared import prepared
 from tickets.intake import open_ticket, receive_from_buyer
 from tickets.models import Message, Ticket
@@ -121,10 +122,7 @@ def ticket_out(ticket: Ticket, *, new: bool = False) -> dict[str, Any]:
 
 def snapshot(ticket_id: int) -> dict[str, Any]:
     """Read at one instant, so that `busy` is true of the rest."""
-    alone = not connection.in_atomic_block
-    with transaction.atomic(), connection.cursor() as cursor:
-        if alone:
-            cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
+    with at_one_instant():
         return ticket_out(
             get_object_or_404(Ticket.objects.select_related("owner_person"), pk=ticket_id)
         )

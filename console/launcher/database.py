@@ -4,23 +4,19 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import cast
 
 import psycopg
 from django.conf import settings
 from django.core.management import call_command
 from django.db import connections
-from django.db.backends.postgresql.base import DatabaseWrapper
 from django.db.migrations.executor import MigrationExecutor
+
+from shop.connection import database
 
 from . import LaunchError
 from .programs import OLDEST_POSTGRES
 
 MIGRATION_LOCK = int.from_bytes(b"answerab")
-
-
-def _default() -> DatabaseWrapper:
-    return cast(DatabaseWrapper, connections["default"])
 
 
 def connect() -> psycopg.Connection:
@@ -55,7 +51,7 @@ def migrate() -> None:
     """Apply what is missing. Processes that start together take turns."""
     with connect() as lock, unhurried():
         lock.execute("SELECT pg_advisory_lock(%s)", [MIGRATION_LOCK])
-        executor = MigrationExecutor(_default())
+        executor = MigrationExecutor(database())
         if executor.migration_plan(executor.loader.graph.leaf_nodes()):
             sys.stderr.write("Updating the database\n")
             call_command("migrate", verbosity=0, interactive=False)
@@ -64,7 +60,7 @@ def migrate() -> None:
 @contextmanager
 def unhurried() -> Iterator[None]:
     """Lifts the statement timeout, which is meant for pages and jobs, not imports or migrations."""
-    options = _default().settings_dict["OPTIONS"]
+    options = database().settings_dict["OPTIONS"]
     limited = options["options"]
     disconnect()
     options["options"] = f"{limited} -c statement_timeout=0"
@@ -76,8 +72,8 @@ def unhurried() -> Iterator[None]:
 
 
 def disconnect() -> None:
-    _default().close()
-    _default().close_pool()
+    database().close()
+    database().close_pool()
 
 
 def forget() -> None:

@@ -14,7 +14,7 @@ from zipfile import ZIP_DEFLATED, ZipFile
 
 from django.apps import apps
 from django.core.files.storage import default_storage
-from django.db import connection, models, transaction
+from django.db import connection, models
 from django.db.migrations.recorder import MigrationRecorder
 from django.utils import timezone
 from psycopg import sql
@@ -22,6 +22,7 @@ from pydantic import BaseModel
 
 from accounts.errors import Refused
 from agents.reading.store import shop_path
+from shop.connection import at_one_instant
 from shop.models import Shop, ShopEvent
 from tickets.changes import SYSTEM
 
@@ -65,10 +66,7 @@ def back_up(path: Path) -> Manifest:
 
 
 def write_all(archive: ZipFile, shop: Shop) -> Manifest:
-    alone = not connection.in_atomic_block
-    with transaction.atomic(), connection.cursor() as cursor:
-        if alone:
-            cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
+    with at_one_instant():
         manifest = Manifest(made_at=timezone.now(), demo=shop.is_demo, migrations=applied())
         for table in sorted(own_tables() - LEFT_OUT):
             manifest.tables[table] = write_table(archive, table)

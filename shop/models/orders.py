@@ -6,7 +6,7 @@ import pgtrigger
 from django.db import models
 from django.utils import timezone
 
-from shop.prepared import Row
+from shop.rows import Row
 
 # An erased buyer's orders and tickets get an address here, to which no mail can go.
 ERASED_DOMAIN = "erased.invalid"

@@ -2,7 +2,7 @@ from django.db import models
 from django.utils import timezone
 
 from shop.models.orders import money_field
-from shop.prepared import Row
+from shop.rows import Row
 
 
 class ProviderRefund(Row):

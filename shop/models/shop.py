@@ -53,7 +53,7 @@ class Shop(models.Model):
 
     @classmethod
     def current(cls) -> "Shop":
-        for shop in the_shop():
+        if shop := the_shop.first():
             return shop
         return cls.objects.get_or_create(pk=1, defaults={"mode": settings.MODE})[0]
 

@@ -7,10 +7,12 @@ from django.db.models import F
 from django.db.transaction import TransactionManagementError
 
 from console.launcher.database import connect
+from shop.connection import database
 from shop.database import pipeline
 from shop.ledger import live_claims, locked_order
 from shop.models import Claim, Order
-from shop.prepared import MOST_ROWS, database, insert, prepared, together
+from shop.prepared import prepared, together
+from shop.rows import MOST_ROWS, insert
 from tests.fixtures import make_order
 
 

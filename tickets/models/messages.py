@@ -6,7 +6,7 @@ from django.db import models
 from django.db.models import F, Func, Q
 from django.utils import timezone
 
-from shop.prepared import Row
+from shop.rows import Row
 from tickets.models.subtasks import Subtask
 from tickets.models.tickets import Ticket
 

@@ -2,7 +2,7 @@ from django.db import models
 from django.utils import timezone
 
 from shop.models import append_only
-from shop.prepared import Row
+from shop.rows import Row
 from tickets.models.tickets import Ticket
 
 

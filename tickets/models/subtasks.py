@@ -3,7 +3,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from shop.models import Order
-from shop.prepared import Row
+from shop.rows import Row
 from tickets.models.tickets import Ticket
 
 

@@ -7,7 +7,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from accounts.models import User
-from shop.prepared import Row
+from shop.rows import Row
 
 TRIAGE = "triage"
 

@@ -4,13 +4,13 @@ from pathlib import Path
 from typing import Any
 
 from django.core.management.base import BaseCommand, CommandError
-from django.db import connection
 
 from accounts.errors import Refused
 from agents.models import Label
 from agents.reading import learning
 from agents.reading.corpus import LABELS, Example
 from agents.roster import route_for
+from shop.connection import free_connection
 from shop.tables import Columns, Problems, read_table
 
 COLUMNS = Columns(
@@ -32,8 +32,7 @@ class Command(BaseCommand):
         try:
             imported = examples_in(file) if file else []
             stored = stored_examples()
-            if not connection.in_atomic_block:
-                connection.close()
+            free_connection()
             self.stdout.write("Training. This takes a minute or two.")
             report = learning.learn(stored + imported, route_for, dry_run=dry_run)
         except Refused as error:

@@ -29,3 +29,13 @@ def require_worker(user: User) -> None:
 def require_supervisor(user: User, doing: str) -> None:
     if not user.can_supervise:
         raise NotAllowed(f"Only a supervisor or admin can {doing}.")
+
+
+def require_reviewer(user: User, doing: str) -> None:
+    if not user.can_review:
+        raise NotAllowed(f"Only reviewers, supervisors and admins can {doing}.")
+
+
+def require_admin(user: User, doing: str) -> None:
+    if not user.can_administer:
+        raise NotAllowed(f"Only an admin can {doing}.")

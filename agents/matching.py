@@ -84,7 +84,8 @@ def orders_named(orders: Sequence[Order], text: str) -> list[Order]:
 
 
 def newest_first(email: str) -> QuerySet[Order]:
-    return Order.objects.filter(email=email).order_by("-placed_at", "-pk")
+    """A blank address matches nothing."""
+    return Order.objects.filter(email=email).exclude(email="").order_by("-placed_at", "-pk")
 
 
 recent_orders = prepared(lambda email: newest_first(email)[:RECENT])

@@ -12,7 +12,9 @@ from accounts.people import require_supervisor
 from agents.roster import ROSTERS
 from approvals.models import Approval, Decision
 from approvals.models.approvals import DECIDED_DRAFT
-from shop.models import Mode, Shop, ShopEvent
+from shop.details import locked_shop
+from shop.models import Mode, ShopEvent
+from shop.models.shop import STRICTEST_FIRST
 from tickets.models import Ticket
 
 MODE_CHANGED = "mode.changed"
@@ -28,7 +30,7 @@ def set_mode(mode: str, *, by: User, agent: str = "") -> None:
     if agent and not any(roster.named(agent) for roster in ROSTERS.values()):
         raise Refused("There is no such agent.")
     with transaction.atomic():
-        shop = Shop.objects.select_for_update().get(pk=Shop.current().pk)
+        shop = locked_shop()
         before = shop.agent_modes.get(agent, Mode.LIVE) if agent else shop.mode
         if before == mode:
             return
@@ -56,7 +58,7 @@ def set_roster(roster: str, *, by: User) -> None:
     if roster not in ROSTERS:
         raise Refused(f"Choose {' or '.join(ROSTERS)}.")
     with transaction.atomic():
-        shop = Shop.objects.select_for_update().get(pk=Shop.current().pk)
+        shop = locked_shop()
         before, shop.roster = shop.roster, roster
         if before == roster:
             return
@@ -66,7 +68,7 @@ def set_roster(roster: str, *, by: User) -> None:
             names = {agent.name, *(home.name for home in homes if home)}
             held = [shop.agent_modes[name] for name in names if name in shop.agent_modes]
             if held and not ROSTERS[before].named(agent.name):
-                shop.agent_modes[agent.name] = min(held, key=Mode.values.index)
+                shop.agent_modes[agent.name] = min(held, key=STRICTEST_FIRST.index)
         shop.save(update_fields=["roster", "agent_modes"])
         ShopEvent.objects.create(
             kind=ROSTER_CHANGED,

@@ -131,7 +131,7 @@ def record_answers(subtask: Subtask, balance: Balance, others: Sequence[Subtask]
     figure = balance.pending or balance.refunded
     if not figure or not amounts_in(quote) <= {figure}:
         return False
-    if order.subtasks.filter(stage=Stage.COLLECT, state__in=["open", "waiting"]).exists():
+    if order.subtasks.filter(stage=Stage.COLLECT, state__in=Subtask.UNFINISHED).exists():
         return False
     paid_long_ago = order.subtasks.filter(
         evidence=Evidence.PAYOUT, finished_at__lt=timezone.now() - REACHES_THE_BANK

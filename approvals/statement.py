@@ -17,7 +17,7 @@ from approvals.recheck import count_elsewhere
 from shop.health import note_down, note_ok
 from shop.ledger import locked_balance
 from shop.models import Order, ProviderRefund
-from shop.payments import MANUAL, PROVIDERS, SANDBOX, provider_for
+from shop.payments import MANUAL, PROVIDERS, SANDBOX, has_outside_provider, provider_for
 from shop.payments.interface import ProviderError
 from tickets.changes import send_after_commit
 
@@ -56,7 +56,7 @@ def payouts_behind(refunds: Collection[ProviderRefund]) -> QuerySet[Payout]:
 
 def fetch_if_due() -> None:
     """Has a worker fetch the statement, once an hour."""
-    if settings.PAYMENTS not in (MANUAL, SANDBOX) and cache.add("statement:asked", True, 3600):
+    if has_outside_provider() and cache.add("statement:asked", True, 3600):
         send_after_commit("approvals.fetch_statement")
 
 

@@ -18,7 +18,6 @@ from tickets.models import Event, Evidence, Message, Subtask, Ticket, ToolTouch
 from tickets.subtasks import PROOFS
 
 SHOWN = 20
-UNFINISHED = (Subtask.State.OPEN, Subtask.State.WAITING)
 Finding = tuple[str, QuerySet[Ticket]]
 
 
@@ -81,7 +80,7 @@ def closing(live: QuerySet[Ticket]) -> Iterator[Finding]:
     closed = live.filter(state="closed")
     yield (
         "Rule 4: closed with an open subtask",
-        closed.filter(having(Subtask.objects.filter(state__in=UNFINISHED))),
+        closed.filter(having(Subtask.objects.filter(state__in=Subtask.UNFINISHED))),
     )
     pending = Approval.objects.filter(state="pending")
     unsettled = Payout.objects.exclude(state__in=["paid", "failed", "cancelled"])
@@ -142,7 +141,7 @@ def tools(live: QuerySet[Ticket]) -> Iterator[Finding]:
     # A tool from a package that has since been removed cannot be judged.
     worked = ToolTouch.objects.filter(ok=True, tool__in=TOOLS)
     yield "Rule 7: an agent used a tool that it lacks", live.filter(having(worked.exclude(allowed)))
-    foreign = Subtask.objects.filter(order__isnull=False, state__in=UNFINISHED)
+    foreign = Subtask.objects.filter(order__isnull=False, state__in=Subtask.UNFINISHED)
     foreign = foreign.exclude(order__email=F("ticket__email"))
     yield "Rule 7: an ask is on another buyer's order", live.filter(having(foreign))
     asked = Subtask.objects.filter(pk=OuterRef("subtask_id"), order=None)

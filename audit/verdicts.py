@@ -2,8 +2,9 @@
 
 import re
 
-from accounts.errors import NotAllowed, Refused, Stale
+from accounts.errors import Refused, Stale
 from accounts.models import User
+from accounts.people import require_reviewer
 from agents.roster import INTENTS
 from audit.debts import account_of
 from audit.listeners import FROM_REVIEW, REOPENED_ON_REVIEW
@@ -19,16 +20,11 @@ from tickets.subtasks import add_subtask, is_about_money
 MAX_NOTE = 5_000
 
 
-def require_reviewer(user: User) -> None:
-    if not user.can_review:
-        raise NotAllowed("Only reviewers, supervisors and admins can review flags.")
-
-
 def give_verdict(
     flag: Flag, choice: str, *, by: User, note: str = "", whole_ticket: bool = False
 ) -> None:
     """With `whole_ticket`, it also stands for the ticket's other flags that await review."""
-    require_reviewer(by)
+    require_reviewer(by, "review flags")
     if choice not in Verdict.Choice.values:
         raise Refused("Choose a verdict.")
     note = storable(note.strip(), "note", MAX_NOTE)
@@ -55,7 +51,7 @@ def reopen_with_ask(
     flag: Flag, *, by: User, intent: str, quote: str, order: Order | None = None
 ) -> Subtask:
     """Gives the ticket to a person with the missing ask, which the flag then follows."""
-    require_reviewer(by)
+    require_reviewer(by, "review flags")
     if intent not in INTENTS:
         raise Refused("Choose what kind of ask was missed.")
     with changing(flag.ticket_id) as change:

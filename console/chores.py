@@ -19,8 +19,7 @@ def refunds_for_people() -> QuerySet[Payout]:
 
 
 def goods_awaited() -> QuerySet[Return]:
-    unfinished = [Subtask.State.OPEN, Subtask.State.WAITING]
-    return Return.objects.filter(received_at=None, subtask__state__in=unfinished)
+    return Return.objects.filter(received_at=None, subtask__state__in=Subtask.UNFINISHED)
 
 
 def replacements_to_dispatch() -> QuerySet[Replacement]:

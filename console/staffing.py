@@ -7,9 +7,9 @@ from django.conf import settings
 from django.db import transaction
 from django.urls import reverse
 
-from accounts.errors import NotAllowed, Refused
+from accounts.errors import Refused
 from accounts.models import Role, User
-from accounts.people import create_user
+from accounts.people import create_user, require_admin
 from shop.models import ShopEvent
 from tickets.handover import hand_on
 
@@ -35,8 +35,7 @@ def change_role(user: User, role: str, *, by: User) -> int:
         # Locking both stops two admins from demoting each other, which would leave none.
         both = User.objects.select_for_update(no_key=True).filter(pk__in=[user.pk, by.pk])
         locked = {each.pk: each for each in both.order_by("pk")}
-        if not locked[by.pk].can_administer:
-            raise NotAllowed("Only an admin can change a role.")
+        require_admin(locked[by.pk], "change a role")
         if User.objects.filter(pk=user.pk).exclude(role=role).update(role=role):
             text = f"Changed {user.email} from {locked[user.pk].role} to {role}."
             ShopEvent.objects.create(kind="user.role_changed", actor=by.email, text=text)

@@ -48,13 +48,12 @@ class Balance:
 
     @property
     def overcharged(self) -> Decimal:
-        """What was taken above the order's total, whether or not it has gone back."""
-        return max(self.order.paid - self.order.total, ZERO)
+        return self.order.overcharged
 
     @property
     def free_items(self) -> dict[str, int]:
         """Quantities that no refund or replacement has claimed."""
-        free = Counter({line.key: line.quantity for line in self.order.lines})
+        free = Counter(self.order.quantities)
         for claim in self.claims:
             free -= Counter(claim.items)
         return dict(free)

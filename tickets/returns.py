@@ -16,7 +16,7 @@ from tickets.subtasks import resume
 def check_returnable(balance: Balance, items: dict[str, int]) -> None:
     """Refuses items that are refunded, replaced or already on their way back."""
     free = Counter(balance.free_items)
-    under_way = balance.order.returns.filter(subtask__state__in=["open", "waiting"])
+    under_way = balance.order.returns.filter(subtask__state__in=Subtask.UNFINISHED)
     for other in under_way.filter(subtask__stage=Stage.COLLECT):
         free -= Counter(other.items)
     if Counter(items) - free:

@@ -6,8 +6,9 @@ from typing import Any
 from django.conf import settings
 from django.db import transaction
 
-from accounts.errors import NotAllowed, Refused, Stale
+from accounts.errors import Refused, Stale
 from accounts.models import Role, User
+from accounts.people import require_admin
 from shop.models import ShopEvent
 from shop.prepared import prepared
 from tickets.changes import Change, on
@@ -93,13 +94,8 @@ def approval_overdue(change: Change, event: Event) -> None:
     notify_supervisors(f"An approval on {change.ticket} is overdue", text, change.ticket)
 
 
-def require_admin(by: User) -> None:
-    if not by.can_administer:
-        raise NotAllowed("Only an admin can change webhooks.")
-
-
 def add_endpoint(url: str, events: list[str], *, by: User) -> Endpoint:
-    require_admin(by)
+    require_admin(by, "change webhooks")
     if not events or not set(events) <= set(EVENTS):
         raise Refused("Choose at least one of the events.")
     if Endpoint.objects.count() >= MAX_ENDPOINTS:
@@ -125,7 +121,7 @@ def existing(endpoint_id: int) -> Endpoint:
 @transaction.atomic
 def remove_endpoint(endpoint_id: int, *, by: User) -> None:
     """Its unsent calls go with it."""
-    require_admin(by)
+    require_admin(by, "change webhooks")
     endpoint = existing(endpoint_id)
     text = f"Removed the webhook endpoint at {endpoint.host}."
     ShopEvent.objects.create(kind="webhook.removed", actor=by.email, text=text)
@@ -133,5 +129,5 @@ def remove_endpoint(endpoint_id: int, *, by: User) -> None:
 
 
 def ping(endpoint_id: int, *, by: User) -> None:
-    require_admin(by)
+    require_admin(by, "change webhooks")
     queue([Notice(endpoint=existing(endpoint_id), event="ping", data={})])

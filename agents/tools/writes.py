@@ -37,7 +37,7 @@ Reason = Annotated[str, Field(description="One or two sentences for the person w
 
 def chosen(subtask: Subtask, order: Order, items: list[Item]) -> dict[str, int]:
     """The items as line keys, if they are on the order and are the ones that the buyer named."""
-    ordered = {line.key: line.quantity for line in order.lines}
+    ordered = order.quantities
     picked: Counter[str] = Counter()
     for item in items:
         picked[item.key] += item.quantity

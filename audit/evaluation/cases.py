@@ -7,8 +7,9 @@ from pathlib import Path
 
 from django.db import transaction
 
-from accounts.errors import NotAllowed, Refused
+from accounts.errors import Refused
 from accounts.models import User
+from accounts.people import require_reviewer
 from audit.evaluation.format import MAX_FILE, Case, CaseFile, build, parse
 from audit.evaluation.transcribing import policy_in_force, transcribe
 from audit.models import SavedCase
@@ -74,7 +75,7 @@ def load(paths: Iterable[Path] = ()) -> list[Case]:
 
 def save_from_ticket(ticket: Ticket, *, by: User, text: str | None = None) -> SavedCase:
     """With no `text`, the ticket as it went, plus any money that the audit found unpaid."""
-    require_reviewer(by)
+    require_reviewer(by, "change evaluation cases")
     text = transcribe(ticket) if text is None else text.replace("\r\n", "\n")
     # The name is in results, which outlive erasure, so it must say nothing about the buyer.
     if [case.name for case in cases_in(text)] != [f"ticket-{ticket.pk}"]:
@@ -92,14 +93,9 @@ def save_from_ticket(ticket: Ticket, *, by: User, text: str | None = None) -> Sa
 
 
 def forget_ticket(ticket: Ticket, *, by: User) -> None:
-    require_reviewer(by)
+    require_reviewer(by, "change evaluation cases")
     if SavedCase.objects.filter(ticket=ticket).delete()[0]:
         note("case.removed", f"Removed the evaluation case of {ticket}.", by)
-
-
-def require_reviewer(by: User) -> None:
-    if not by.can_review:
-        raise NotAllowed("Only reviewers, supervisors and admins can change evaluation cases.")
 
 
 def note(kind: str, text: str, by: User) -> None:

@@ -13,7 +13,6 @@ from agents.roster import INTENTS
 from audit.evaluation.format import ClauseSpec
 from audit.models import Flag
 from shop.clauses import clauses_in_force
-from shop.ledger import ZERO
 from shop.models import Claim, Clause, Order
 from shop.money import plain, rounded
 from tickets.models import Evidence, Message, Subtask, Ticket
@@ -95,7 +94,7 @@ def as_it_was(order: Order, ticket: Ticket, day: date) -> dict[str, Any]:
     amounts = {
         "tax": order.tax,
         "discount": order.discount,
-        "overcharge": max(order.paid - order.total, ZERO),
+        "overcharge": order.overcharged,
         "refunded": order.refunded_elsewhere + sum(claim.amount for claim in earlier),
     }
     spec: dict[str, Any] = {

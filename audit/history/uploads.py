@@ -9,9 +9,9 @@ from django.utils import timezone
 
 from accounts.errors import Refused, Stale
 from accounts.models import User
+from accounts.people import require_reviewer
 from audit.history.past import Options
 from audit.models import HistoryUpload
-from audit.verdicts import require_reviewer
 from tickets.changes import send_after_commit
 from tickets.intake import storable
 
@@ -24,7 +24,7 @@ KEPT_FOR = timedelta(days=1)
 
 
 def start_upload(file: "UploadedFile[bytes]", options: Options, *, by: User) -> HistoryUpload:
-    require_reviewer(by)
+    require_reviewer(by, "audit past tickets")
     if (file.size or 0) > LARGEST:
         raise Refused(f"The limit is {LARGEST >> 20} MB. Use the command import_history instead.")
     name = storable((file.name or "")[:255])
@@ -35,7 +35,7 @@ def start_upload(file: "UploadedFile[bytes]", options: Options, *, by: User) -> 
 
 
 def start_audit(*, by: User) -> HistoryUpload:
-    require_reviewer(by)
+    require_reviewer(by, "audit past tickets")
     waiting = HistoryUpload.objects.filter(file="", state__in=[State.QUEUED, State.RUNNING]).first()
     upload = waiting or HistoryUpload.objects.create(name="A new audit of all history", by=by.email)
     send_after_commit(TASK, upload.pk)
@@ -43,7 +43,7 @@ def start_audit(*, by: User) -> HistoryUpload:
 
 
 def try_again(upload: HistoryUpload, options: Options, *, by: User) -> None:
-    require_reviewer(by)
+    require_reviewer(by, "audit past tickets")
     asking = HistoryUpload.objects.filter(pk=upload.pk, state=State.MAPPING)
     now = timezone.now()
     if not asking.update(state=State.QUEUED, options=asdict(options), attempts=0, updated_at=now):

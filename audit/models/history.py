@@ -15,7 +15,7 @@ class HistoryUpload(models.Model):
     file = models.FileField(upload_to="history/", blank=True)  # Deleted once it is in.
     name = models.CharField(max_length=255)
     by = models.CharField(max_length=254)
-    options = models.JSONField(default=dict)  # The fields of audit.history.rows.Options.
+    options = models.JSONField(default=dict)  # The fields of audit.history.past.Options.
     state = models.CharField(max_length=10, choices=State, default=State.QUEUED)
     stage = models.CharField(max_length=40, blank=True)
     done = models.PositiveIntegerField(default=0)

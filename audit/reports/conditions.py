@@ -13,7 +13,8 @@ from agents.reading.measure import Share
 from agents.roster import LEAST_BY_TRIAGE, MERGE_BACK, MOST_WITH_SEVERAL_ASKS
 from audit.models import Evaluation
 from audit.reports.figures import Report
-from shop.models import Shop, ShopEvent
+from shop.details import locked_shop
+from shop.models import ShopEvent
 from tickets.changes import SYSTEM
 from tickets.intake import storable
 from tickets.webhooks import notify_supervisors
@@ -113,7 +114,7 @@ def tell_supervisors() -> None:
         if condition.stale:
             news["stale"] = "The last comparison of the rosters is more than a quarter old."
     with transaction.atomic():
-        Shop.objects.select_for_update().filter(pk=Shop.current().pk).get()
+        locked_shop()
         last = ShopEvent.objects.filter(kind=TOLD).order_by("pk").last()
         known = last.data["standing"] if last else []
         if sorted(news) == known:

@@ -4,9 +4,9 @@ from django.http import HttpRequest
 from ninja import Query, Router, Schema
 
 from accounts.models import User
+from accounts.people import require_reviewer
 from audit import flags
 from audit.models import Flag
-from audit.verdicts import require_reviewer
 from console.api.shared import Page, Paging, page_of, problems, spelled_out
 from shop.money import plain
 
@@ -53,5 +53,5 @@ def list_flags(
 ) -> dict[str, Any]:
     """For a token, or a signed-in reviewer, supervisor or admin."""
     if isinstance(caller := cast(Any, request).auth, User):
-        require_reviewer(caller)
+        require_reviewer(caller, "review flags")
     return page_of(request, flags.listed(kind=kind or "", state=state or ""), paging, flag_out)

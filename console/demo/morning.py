@@ -24,7 +24,7 @@ from console.demo.market import email_of
 from shop.models import Order, ProviderRefund
 from tickets.closing import close_by_person
 from tickets.intake import open_ticket, receive_from_buyer, receive_from_seller
-from tickets.models import Ticket
+from tickets.models import Subtask, Ticket
 from tickets.replies import conversation_mark, reply_as_person
 from tickets.returns import receive_goods
 from tickets.subtasks import sign_off
@@ -84,7 +84,7 @@ class Morning:
 
     def finish_by_hand(self, ticket: Ticket, reply: str) -> None:
         reply_as_person(ticket.pk, reply, by=self.staff, seen=conversation_mark(ticket))
-        for subtask in ticket.subtasks.filter(state__in=["open", "waiting"]):
+        for subtask in ticket.subtasks.filter(state__in=Subtask.UNFINISHED):
             sign_off(ticket.pk, subtask.pk, by=self.staff, note="Checked with the carrier.")
         ticket.refresh_from_db()
         close_by_person(ticket.pk, by=self.staff, seen=ticket.buyer_messages, over_unaccounted=True)

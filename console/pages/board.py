@@ -23,8 +23,8 @@ from agents.spending import spent_today
 from agents.stuck import stuck
 from audit.reports import conditions
 from console.access import Request, page
+from console.names import owner_name
 from console.pages.ticket_list import CLOSED, QUEUE, WAITS, Row, rows_of
-from console.pages.ticket_story import owner_name
 from console.responses import announce, done, fingerprint, is_htmx, unchanged
 from shop.models import Mode, Shop, ShopEvent
 from tickets import clocks

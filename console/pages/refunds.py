@@ -19,7 +19,7 @@ from console.exports import csv_response
 from console.responses import done, require_valid
 from shop.models import Order, order_key
 from shop.money import rounded
-from shop.payments import MANUAL, SANDBOX
+from shop.payments import MANUAL, has_outside_provider
 from tickets.changes import send_after_commit
 
 State = Payout.State
@@ -105,7 +105,7 @@ def reconcile(request: Request) -> HttpResponse:
         "until": until,
         "most": comparison.MOST_DIFFERENCES,
         "backend": settings.PAYMENTS,
-        "fetches": settings.PAYMENTS not in (MANUAL, SANDBOX),
+        "fetches": has_outside_provider(),
         "fetched_at": statement.fetched_at(),
     }
     return render(request, "refunds/reconcile.html", context)

@@ -6,6 +6,7 @@ from django.shortcuts import get_object_or_404, render
 from django.urls import path
 
 from accounts.errors import Refused
+from agents.matching import newest_first
 from approvals.models import Approval
 from approvals.raising import raise_refund, raise_replacement
 from console.access import Request, page
@@ -49,9 +50,7 @@ def new(request: Request) -> HttpResponse:
     ticket = get_object_or_404(Ticket, pk=where.cleaned_data["ticket"])
     subtask_id, order_id = where.cleaned_data["subtask"], where.cleaned_data["order"]
     subtask = get_object_or_404(ticket.subtasks, pk=subtask_id) if subtask_id else None
-    theirs = (
-        Order.objects.filter(email=ticket.email).exclude(email="").order_by("-placed_at", "-pk")
-    )
+    theirs = newest_first(ticket.email)
     subtasks = list(ticket.subtasks.all())
     named = [ask.order_id for ask in subtasks if ask.order_id]
     order_id = (subtask and subtask.order_id) or order_id or next(iter(named), None)

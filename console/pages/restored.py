@@ -17,7 +17,7 @@ from console.recovery import release
 from console.recovery.restore import RESTORED
 from console.responses import done
 from shop.models import Shop, ShopEvent
-from shop.payments import MANUAL, SANDBOX
+from shop.payments import has_outside_provider
 from tickets.mail.outbox import UNSENT
 from tickets.models import Mailbox, Message, Notice
 
@@ -49,7 +49,7 @@ def restored(request: Request) -> HttpResponse:
             "most": MOST,
             "payouts": payouts.order_by("pk")[:MOST],
             "approvals": [*promised.order_by("pk")[:MOST], *in_hand.order_by("pk")[:MOST]],
-            "fetches": settings.PAYMENTS not in (MANUAL, SANDBOX),
+            "fetches": has_outside_provider(),
             "fetched": (statement.fetched_at() or made_at) > restored_at,
             "unrecorded": unrecorded.order_by("created_at")[:MOST],
             "held": messages[:MOST],

@@ -15,7 +15,8 @@ from django.utils import timezone
 from accounts.errors import Refused
 from agents.models import Turn
 from console.access import Request, page
-from console.pages.ticket_story import RECENT, Story, owner_name, ticket_to_show
+from console.names import owner_name
+from console.pages.ticket_story import RECENT, Story, ticket_to_show
 from console.responses import announce, done, is_htmx, require_valid, unchanged
 from shop.models import Shop
 from shop.prepared import prepared

@@ -12,13 +12,13 @@ from django.urls import URLPattern, path
 from accounts.errors import Refused
 from accounts.models import Role, User
 from agents import corrections
+from agents.matching import newest_first
 from agents.roster import INTENTS, ROSTERS
 from approvals.replacements import answer_offer_as_person, record_dispatch
 from console.access import Ability, Request, page
+from console.names import owner_name
 from console.pages.ticket import changed
-from console.pages.ticket_story import owner_name
 from console.responses import require_valid
-from shop.models import Order
 from tickets import closing, ownership, subtasks
 from tickets.models import Message, Subtask, Ticket
 from tickets.replies import write_to_seller
@@ -161,8 +161,7 @@ def drop(doing: Doing) -> str:
 
 
 def intents_and_orders(doing: Doing) -> dict[str, Any]:
-    theirs = Order.objects.filter(email=doing.ticket.email).exclude(email="")
-    return {"intents": INTENTS, "orders": theirs.order_by("-placed_at")[:20]}
+    return {"intents": INTENTS, "orders": newest_first(doing.ticket.email)[:20]}
 
 
 @action(ASK, intents_and_orders)

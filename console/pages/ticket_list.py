@@ -18,8 +18,8 @@ from accounts.models import Role, User
 from agents.roster import ROSTERS
 from agents.stuck import stuck
 from console.access import Request, page
+from console.names import owner_name, owner_shown
 from console.pages.ticket_actions import MAX_REASON, fields_of, mover, possible_owners
-from console.pages.ticket_story import owner_name, owner_shown
 from console.responses import done, require_valid
 from shop.models import Shop
 from tickets import clocks, search

@@ -13,10 +13,11 @@ from django.utils.safestring import SafeString
 from accounts.models import User
 from agents.models import Run
 from agents.models.runs import BROKE_OFF
-from agents.roster import INTENTS, ROSTERS
+from agents.roster import INTENTS
 from approvals.models import Approval, Payout, Replacement
 from approvals.replacements import IN_HAND
 from console.highlights import Span, marked
+from console.names import owner_name, owner_shown
 from shop.models import Order, Shop
 from shop.prepared import prepared
 from tickets import clocks
@@ -55,19 +56,6 @@ EVENT_ICONS = {
     "merged": "merge",
     "attention": "bell",
 }
-AGENTS = {agent.name for roster in ROSTERS.values() for agent in roster.agents}
-ROLES = {"system": "Answerable", "buyer": "Buyer", "seller": "Seller", "history": "Past helpdesk"}
-
-
-def owner_name(owner: str) -> str:
-    """For anyone who is not a person with an account."""
-    return f"{owner.capitalize()} agent" if owner in AGENTS else ROLES.get(owner, owner)
-
-
-def owner_shown(ticket: Ticket) -> str:
-    if ticket.needs_person:
-        return "Waiting for a person"
-    return str(ticket.owner_person or owner_name(ticket.owner_agent))
 
 
 def label_of(subtask: Subtask) -> str:

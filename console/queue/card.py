@@ -10,11 +10,12 @@ from django.http import Http404
 from django.utils.safestring import SafeString
 
 from accounts.models import User
+from agents.matching import newest_first
 from agents.roster import INTENTS, PERSON, owner_of
 from approvals.facts import Facts, facts_of
 from approvals.models import Approval, Decision, Payout
 from console.highlights import Span, marked, spans_of
-from console.pages.ticket_story import owner_name, owner_shown
+from console.names import owner_name, owner_shown
 from console.responses import fingerprint
 from shop.clauses import clauses_in_force
 from shop.models import Clause, Order, Shop
@@ -135,11 +136,7 @@ class Card:
             Charge("Shipping", order.shipping, target == "shipping"),
             Charge("Tax", order.tax),
             Charge("Discount", -order.discount),
-            Charge(
-                "Charged above the total",
-                max(order.paid - order.total, Decimal(0)),
-                target == "overcharge",
-            ),
+            Charge("Charged above the total", order.overcharged, target == "overcharge"),
         ]
         return items + [extra for extra in extras if extra.amount]
 
@@ -231,11 +228,8 @@ class Card:
     @cached_property
     def buyers_orders(self) -> list[tuple[Order, str]]:
         """What a vague message may be about: the latest orders, each with its items."""
-        theirs = Order.objects.filter(email=self.approval.ticket.email).exclude(email="")
-        return [
-            (order, order.describe({line.key: line.quantity for line in order.lines}))
-            for order in theirs.order_by("-placed_at")[:ORDERS_ON_A_ROUTE]
-        ]
+        theirs = newest_first(self.approval.ticket.email)[:ORDERS_ON_A_ROUTE]
+        return [(order, order.describe(order.quantities)) for order in theirs]
 
     @property
     def proposer(self) -> str:

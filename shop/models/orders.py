@@ -124,6 +124,16 @@ class Order(models.Model):
         return self.subtotal + self.shipping + self.tax - self.discount
 
     @property
+    def overcharged(self) -> Decimal:
+        """What was taken above the total, whether or not it has gone back."""
+        return max(self.paid - self.total, Decimal(0))
+
+    @property
+    def quantities(self) -> dict[str, int]:
+        """All that was ordered, by line key."""
+        return {line.key: line.quantity for line in self.lines}
+
+    @property
     def may_have_arrived(self) -> bool:
         """Many sources never report a delivery, and then the buyer's word has to do."""
         on_its_way = self.expected_at and self.expected_at >= timezone.now().date()

@@ -46,6 +46,10 @@ def check() -> str:
     return f"{money_notice()}: payments and refunds can be looked up."
 
 
+def has_outside_provider() -> bool:
+    return settings.PAYMENTS not in (MANUAL, SANDBOX)
+
+
 def money_is_real() -> bool:
     on_test_key = settings.STRIPE_API_KEY.startswith(("sk_test_", "rk_test_"))
     return settings.PAYMENTS != SANDBOX and not (settings.PAYMENTS == STRIPE and on_test_key)
@@ -55,6 +59,6 @@ def money_notice() -> str:
     """For every page."""
     if settings.PAYMENTS == STRIPE:
         return "Real money, through Stripe" if money_is_real() else "Stripe test mode"
-    if settings.PAYMENTS not in (MANUAL, SANDBOX):
+    if has_outside_provider():
         return f"Real money, through {settings.PAYMENTS}"
     return "Real money, paid by hand" if money_is_real() else "Play money"

@@ -45,6 +45,8 @@ class Subtask(Row):
         LAPSED = "lapsed"
         DROPPED = "dropped"
 
+    UNFINISHED = (State.OPEN, State.WAITING)
+
     ticket = models.ForeignKey(Ticket, models.PROTECT, related_name="subtasks")
     intent = models.CharField(max_length=40)
     quote = models.TextField()
@@ -97,7 +99,7 @@ class Subtask(Row):
 
     @property
     def unfinished(self) -> bool:
-        return self.state in (self.State.OPEN, self.State.WAITING)
+        return self.state in self.UNFINISHED
 
 
 class Return(models.Model):

@@ -36,7 +36,7 @@ def which_items(
     if not items and envelope.subtask.facts.get("questions"):
         yield Cannot("It is not clear which items the buyer means, even after asking.")
     if not items:
-        ordered = order.describe({line.key: line.quantity for line in order.lines})
+        ordered = order.describe(order.quantities)
         text = worded(envelope.shop, "ask_items", order=order.number, items=ordered)
         yield failed((yield Reply(text, "question")))
     return [{"key": key, "quantity": quantity} for key, quantity in items.items()]

@@ -1,7 +1,10 @@
+from datetime import timedelta
+
 import pytest
 from django.utils import timezone
 
-from tests.approvals.steps import PAYMENT
+from approvals.invariants import violations
+from tests.approvals.steps import PAYMENT, approved, pay_due, propose
 from tests.fake_stripe import KEY, FakeStripe
 
 
@@ -19,3 +22,28 @@ def stripe(settings, db):
         settings.STRIPE_API_BASE = fake.url
         fake.add_payment(PAYMENT, 20890)
         yield fake
+
+
+@pytest.fixture
+def invariants_hold(db):
+    yield
+    assert list(violations()) == []
+
+
+@pytest.fixture
+def payout(stripe, order, staff):
+    return approved(propose(order), staff)
+
+
+@pytest.fixture
+def later(clock):
+    def wait_and_work(**span):
+        clock.shift(timedelta(**span or {"minutes": 3}))
+        pay_due()
+
+    return wait_and_work
+
+
+@pytest.fixture
+def keyless(settings, stripe):
+    settings.STRIPE_KEY_HOURS, stripe.honours_keys = 0, False

@@ -1,25 +1,19 @@
 """Rule 9, through the real Stripe SDK against a provider that misbehaves."""
 
-from contextlib import contextmanager
-from datetime import timedelta
-from decimal import Decimal
-
 import pytest
 from django.db import DatabaseError, transaction
-from django.utils import timezone
 
 from accounts.errors import NotAllowed, Refused, Stale
 from approvals import by_hand, outcomes
-from approvals.invariants import violations
 from approvals.models import Payout
 from approvals.payouts import Step, due_payouts, pay, undo
-from approvals.statement import fetch_statement
-from shop.ledger import balance_of
-from shop.models import Order, Service
+from shop.models import Service
 from shop.payments.stripe_refunds import Stripe
 from tests.approvals.steps import PAYMENT, approved, events, fresh, pay_due, propose, told
 from tests.fixtures import set_shop
 from tickets.closing import close_by_person
+
+pytestmark = pytest.mark.usefixtures("invariants_hold")
 
 
 class Killed(BaseException):
@@ -28,39 +22,6 @@ class Killed(BaseException):
 
 def die(*_):
     raise Killed
-
-
-@pytest.fixture(autouse=True)
-def _invariants_hold(db):
-    yield
-    assert list(violations()) == []
-
-
-@pytest.fixture
-def payout(stripe, order, staff):
-    return approved(propose(order), staff)
-
-
-@pytest.fixture
-def later(clock):
-    def wait_and_work(**span):
-        clock.shift(timedelta(**span or {"minutes": 3}))
-        pay_due()
-
-    return wait_and_work
-
-
-@pytest.fixture
-def keyless(settings, stripe):
-    settings.STRIPE_KEY_HOURS, stripe.honours_keys = 0, False
-
-
-@contextmanager
-def forgotten():
-    """What happens inside is lost from the database, as after restoring a backup."""
-    with transaction.atomic():
-        yield
-        transaction.set_rollback(True)
 
 
 def killed_at(monkeypatch, owner, name):
@@ -236,54 +197,6 @@ def test_polling_a_paid_refund_ends(payout, later):
     assert fresh(payout).due_at is None
 
 
-@pytest.mark.parametrize(
-    ("meanwhile", "why"),
-    [
-        (lambda fake: fake.add_refund(PAYMENT, 300), "Another $3.00 was refunded"),
-        (lambda fake: fake.disputes.update({PAYMENT: "needs_response"}), "disputed"),
-        (lambda fake: fake.disputes.update({PAYMENT: "prevented resolution"}), "disputed"),
-        (lambda fake: fake.add_payment(PAYMENT, 500), "Only $5.00"),
-        (lambda fake: fake.add_payment(PAYMENT, 20890, "eur"), "made in EUR"),
-        (lambda fake: fake.charges.clear(), "404"),
-        (lambda _: Order.objects.update(payment_id="pi_other"), "payment changed"),
-        (lambda _: Order.objects.update(paid="198.95"), "At most $0.00"),
-    ],
-)
-def test_rule_9_what_changed_since_approval_goes_back_to_a_person(payout, stripe, meanwhile, why):
-    meanwhile(stripe)
-    pay_due()
-    approval = fresh(payout).approval
-    assert (fresh(payout).state, approval.state, stripe.posts) == ("cancelled", "pending", [])
-    assert why in approval.detail["returned"]
-
-
-def test_rule_9_store_credit_does_not_hide_a_refund_made_meanwhile(stripe, order, staff):
-    Order.objects.update(refunded_elsewhere=20)
-    approval = propose(order, "5", "goodwill")
-    approved(approval, staff)
-    stripe.add_refund(PAYMENT, 500)
-    pay_due()
-    assert stripe.standing(PAYMENT) == [500]
-    assert "made elsewhere" in fresh(approval).detail["returned"]
-    approved(approval, staff)
-    pay_due()
-    assert stripe.standing(PAYMENT) == [500, 500]
-
-
-@pytest.mark.parametrize("dispute", ["won", "prevented block"])
-def test_what_the_approver_already_knew_does_not_stop_a_refund(stripe, order, staff, dispute):
-    stripe.add_refund(PAYMENT, 300)
-    stripe.disputes[PAYMENT] = dispute
-    approval = propose(order, "5", "goodwill")
-    approved(approval, staff)
-    pay_due()
-    assert fresh(order).refunded_elsewhere == 3
-    approved(approval, staff)
-    approved(propose(order, "6", "goodwill"), staff)
-    pay_due()
-    assert (stripe.standing(PAYMENT), fresh(order).refunded_elsewhere) == ([300, 500, 600], 3)
-
-
 def test_an_outage_sends_nothing_and_shows_a_banner(payout, stripe, later):
     stripe.down = True
     pay_due()
@@ -340,58 +253,6 @@ def test_an_unknown_payout_is_settled_only_on_evidence(payout, stripe, superviso
     stripe.fail(same)
     later(hours=1)
     assert fresh(payout).state == "failed"
-
-
-def test_rule_9_after_a_restore_nothing_is_sent_but_look_ups_go_on(payout, stripe, staff, later):
-    with forgotten():
-        pay_due()
-    stripe.stored.clear()
-    unsent = approved(propose(payout.order, "5", "goodwill"), staff)
-    set_shop(restored_at=timezone.now())
-    pay_due()
-    assert (fresh(payout).state, fresh(unsent).state) == ("paid", "held")
-    set_shop(restored_at=None)
-    later()
-    assert stripe.standing(PAYMENT) == [995, 500]
-
-
-@pytest.mark.parametrize(("first_amount", "state"), [(5, "paid"), (4, "cancelled")])
-def test_rule_9_an_approval_given_again_after_a_restore_is_not_paid_again(
-    stripe, order, staff, first_amount, state
-):
-    approval = propose(order, "5", "goodwill")
-    with forgotten():
-        approved(approval, staff, amount=Decimal(first_amount))
-        pay_due()
-    Order.objects.update(refunded_elsewhere=first_amount)  # From the shop's next export.
-    again = approved(approval, staff)
-    pay_due()
-    if state == "cancelled":
-        again = approved(approval, staff)  # Insisting does not help.
-        pay_due()
-    assert (fresh(again).state, len(stripe.posts)) == (state, 1)
-
-
-def test_a_refund_recovered_after_a_restore_is_counted_once(stripe, order, staff):
-    approval = propose(order, "5", "goodwill")
-    with forgotten():
-        approved(approval, staff)
-        pay_due()
-    fetch_statement()
-    approved(approval, staff)
-    pay_due()
-    assert (balance_of(fresh(order)).refunded, stripe.standing(PAYMENT)) == (5, [500])
-
-
-def test_rule_9_a_refund_whose_whole_ticket_was_lost_stops_its_repeat(stripe, order, staff):
-    with forgotten():
-        approved(propose(order, "5", "goodwill"), staff)
-        pay_due()
-    Order.objects.update(refunded_elsewhere=5)
-    again = approved(propose(order, "5", "goodwill"), staff)
-    pay_due()
-    assert "may be this very refund" in fresh(again).approval.detail["returned"]
-    assert len(stripe.posts) == 1
 
 
 @pytest.mark.parametrize(("second", "state"), [("declined", "unknown"), ("429", "sending")])

@@ -2,12 +2,14 @@
 
 from decimal import Decimal
 
+import pytest
 from django.contrib.sessions.models import Session
 from playwright.sync_api import expect
 
 from approvals.models import Approval, Payout
+from shop.health import note_down, note_ok
 from tests.approvals.steps import fresh, pay_due, propose
-from tests.browser import NARROW, assert_accessible, let_polls_run, sign_in
+from tests.browser import NARROW, WIDE, assert_accessible, let_polls_run, sign_in
 from tests.console.queue_steps import (
     BOOKCASE,
     awaited_goods,
@@ -224,6 +226,30 @@ def test_a_changing_list_keeps_its_place(visit, staff):
     expect(page.locator("#kind-all")).to_have_text("All 28")
     expect(read).to_be_focused()
     assert abs(read.bounding_box()["y"] - place["y"]) < 1
+
+
+@pytest.mark.parametrize("viewport", [WIDE, NARROW], ids=["laptop", "phone"])
+def test_an_outage_comes_and_goes_and_moves_nothing(visit, staff, viewport):
+    page = visit(staff, refund(1).get_absolute_url(), viewport=viewport)
+    banner = page.get_by_text("The payment provider has been down since")
+    read = [page.locator(name) for name in ("#card-title", "#reply-text", "#approve")]
+    places = [each.bounding_box() for each in read]
+
+    note_down("payments", "It did not answer in time.")
+    let_polls_run(page)
+    alarm = page.get_by_role("button", name="Payment provider down")
+    expect(alarm if viewport == NARROW else banner).to_be_in_viewport(ratio=1)
+    assert [each.bounding_box() for each in read] == places
+    if viewport == NARROW:
+        alarm.click()
+        expect(banner).to_be_in_viewport(ratio=1)
+        assert_accessible(page)
+        alarm.click()
+
+    note_ok("payments")
+    let_polls_run(page)
+    expect(banner).to_have_count(0)
+    assert [each.bounding_box() for each in read] == places
 
 
 def test_a_refused_ordinary_post_comes_back_filled_in(visit, staff):

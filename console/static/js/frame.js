@@ -16,6 +16,7 @@ on("click", "[data-theme-switch]", () => {
 });
 
 on("click", "[data-menu]", (button) => (button.ariaExpanded = button.ariaExpanded !== "true"));
+on("click", "[data-opens-menu]", () => document.querySelector("[data-menu]").click());
 on("click", "[data-dialog]", (button) => document.getElementById(button.dataset.dialog).showModal());
 on("click", "[data-close]", (button) => button.closest("dialog").close());
 on("click", "[data-print]", () => print());

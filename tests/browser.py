@@ -21,11 +21,13 @@ from tests.fixtures import PASSWORD
 WIDE = {"width": 1366, "height": 768}
 NARROW = {"width": 390, "height": 844}
 BROWSERS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
-# Rules that can find nothing serious are left out, which saves a third of the time.
+# Rules that can find nothing serious are left out, which saves a third of the time. So is what
+# lies behind a modal dialog, which axe would walk only to find it inert.
 RUN_AXE = """async (options) => {
     const mild = axe._audit.rules.filter(({ impact }) => ["minor", "moderate"].includes(impact));
     const rules = Object.fromEntries(mild.map(({ id }) => [id, { enabled: false }]));
-    return (await axe.run({ ...options, rules })).violations;
+    const scope = [...document.querySelectorAll("dialog:modal")].at(-1) ?? document;
+    return (await axe.run(scope, { ...options, rules })).violations;
 }"""
 
 

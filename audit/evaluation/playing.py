@@ -82,9 +82,7 @@ class Play:
                 break
             time.sleep(max((ticket.due_at - timezone.now()).total_seconds(), 0))
         # A reading or critique that is tried again is a new run, which makes up for the failed one.
-        last_tries = {
-            (run.prompt_version, run.subtask_id): run for run in ticket.runs.order_by("pk")
-        }
+        last_tries = {(run.prompt_version, run.subtask_id): run for run in ticket.runs.all()}
         for run in last_tries.values():
             if run.stop == Stop.ENGINE_DOWN:
                 raise Refused(f"The model failed, so nothing was measured. {run.detail}")

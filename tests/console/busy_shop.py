@@ -8,6 +8,7 @@ from django.utils import timezone
 
 import console
 from accounts.tokens import create_token
+from agents.models import Turn
 from agents.models.runs import BROKE_OFF, Run
 from approvals import outcomes
 from approvals.replacements import answer_offer_as_person
@@ -15,7 +16,7 @@ from audit.evaluation.cases import save_from_ticket
 from audit.history.past import Options
 from audit.history.uploads import start_upload
 from audit.tasks import import_history
-from shop.models import Service
+from shop.models import ProviderRefund, Service
 from shop.orders import uploads
 from tests.approvals.steps import approved
 from tests.console.queue_steps import BOOKCASE, refund
@@ -23,7 +24,7 @@ from tests.fixtures import CRACKED_PANEL, decide, make_order, set_shop, settled,
 from tests.scripted import Scripted
 from tests.tickets.mail.post import letter, photo, ticket_from
 from tickets.mail.receiving import receive
-from tickets.models import Endpoint, Ticket
+from tickets.models import Endpoint, Notice, Ticket
 from tickets.replies import add_note
 
 ORDERS = Path(console.__file__).with_name("static") / "orders-example.csv"
@@ -44,7 +45,6 @@ def accepted_replacement(by):
     decide(offer, by)
     settled(offer.ticket)
     answer_offer_as_person(offer.ticket_id, offer.subtask_id, by=by, accepted=True)
-    return offer.subtask
 
 
 def troubled_payouts(by):
@@ -72,6 +72,19 @@ def things_set_up(by):
         uploads.process(uploads.add_upload(file, author=by.email).pk)
     for data in (HISTORY, HISTORY.replace(b"buyer", b"zork")):
         import_history(start_upload(SimpleUploadedFile("past.csv", data), Options(), by=by).pk)
+
+
+def calls_and_differences(ticket):
+    """Calls to the model and to a webhook, good and failed, and books that disagree."""
+    run, endpoint = ticket.runs.earliest("pk"), Endpoint.objects.get()
+    Turn.objects.create(run=run, stop_reason="end_turn", input_tokens=14_210, cost="0.0142")
+    Turn.objects.create(run=run, problem="Anthropic is overloaded.")
+    for state, problem in (("sent", ""), ("failed", "It answered 410.")):
+        fields = {"state": state, "problem": problem, "due_at": None}
+        Notice.objects.create(endpoint=endpoint, event="alert", ticket=ticket, data={}, **fields)
+    theirs = ProviderRefund.objects.filter(status="paid").earliest("pk")
+    theirs.reference = "re_made_elsewhere"
+    theirs.save()
 
 
 def in_trouble():

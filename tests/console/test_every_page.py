@@ -23,7 +23,7 @@ from tests.console import busy_shop
 from tests.console.trust.routes import all_routes, expectations, starred
 from tests.fixtures import PASSWORD
 from tests.tickets.mail.post import letter, ticket_from
-from tickets.models import Mail
+from tickets.models import Mail, Subtask
 
 NOT_PAGES = {
     "data and files": """
@@ -46,6 +46,14 @@ NOT_PAGES = {
         accounts/confirm-email/ accounts/login/code/confirm/
         accounts/reauthenticate/code/ accounts/reauthenticate/code/confirm/
     """,
+}
+# The tour is cut into legs, by the first part of the address, so that workers can share it.
+LEGS = {
+    "tickets": "tickets",
+    "queue": "deciding",
+    "refunds": "deciding",
+    "review": "deciding",
+    "accounts": "accounts",
 }
 OPEN_DIALOG = """async (address) => {
     document.getElementById("dialogs").replaceChildren();
@@ -88,7 +96,8 @@ class Tour:
             self.page.evaluate(OPEN_DIALOG, address)
             self.look(address)
 
-    def finish(self, routes):
+    def finish(self, leg):
+        routes = {route for route in pages() if LEGS.get(route.split("/")[0], "rest") == leg}
         self.go(*(f"/{route}" for route in sorted(routes - self.seen) if "*" not in route))
         assert not routes - self.seen, "The tour has no address that stays on these."
 
@@ -97,16 +106,27 @@ def one_of_each(rows, *fields):
     return [row.get_absolute_url() for row in rows.order_by(*fields, "pk").distinct(*fields)]
 
 
-def test_the_console(visit):
+@pytest.fixture
+def admin(transactional_db):
     call_command("seed_demo")
-    admin = User.objects.get(role="admin")
-    ticket, ask = busy_shop.mailed_ticket(admin), busy_shop.accepted_replacement(admin)
+    return User.objects.get(role="admin")
+
+
+@pytest.fixture
+def ticket(admin):
+    """In a shop where every page has rows."""
+    ticket = busy_shop.mailed_ticket(admin)
+    busy_shop.accepted_replacement(admin)
     busy_shop.troubled_payouts(admin)
     busy_shop.drafts()
     busy_shop.things_set_up(admin)
-    here, flag = ticket.get_absolute_url(), Flag.objects.earliest("pk")
-    tour = Tour(visit(admin, here))
+    busy_shop.calls_and_differences(ticket)
+    return ticket
 
+
+def test_tickets_and_their_dialogs(visit, admin, ticket):
+    here, ask = ticket.get_absolute_url(), Subtask.objects.filter(waiting_on="dispatch").last()
+    tour = Tour(visit(admin, here))
     tour.look()
     about_ask = ("sign-off", "drop", "correct", "seller", "receive", "answer", "dispatch")
     words = f"{here}messages/{ticket.messages.earliest('pk').pk}"
@@ -118,26 +138,40 @@ def test_the_console(visit):
         *(f"/tickets/{name}/?{duplicates}" for name in ("reassign", "merge")),
         f"/tickets/touches/{ticket.touches.earliest('pk').pk}/",
     )
+    busy_shop.in_trouble()
+    tour.finish("tickets")
+
+
+def test_the_queue_refunds_and_review(visit, admin, ticket):
+    flag = Flag.objects.earliest("pk")
+    tour = Tour(visit(admin, "/healthz"))
     tour.go(
         *one_of_each(Approval.objects.all(), "kind", "state"),
         *one_of_each(Payout.objects.all(), "state"),
-        *one_of_each(Upload.objects.all(), "state"),
         *one_of_each(HistoryUpload.objects.all(), "state"),
-        *one_of_each(Mail.objects.all(), "kind"),
-        f"/t/{ticket.token}/",
-        f"/demo/{ticket.pk}/",
         f"/refunds/new/?ticket={ticket.pk}",
         f"/review/{flag.pk}/",
         f"/review/{flag.pk}/similar/",
         f"/review/tickets/{ticket.pk}/record/",
         f"/review/cases/{ticket.pk}/",
+    )
+    busy_shop.in_trouble()
+    tour.finish("deciding")
+
+
+def test_the_rest_of_the_console(visit, admin, ticket):
+    tour = Tour(visit(admin, "/setup/privacy/"))
+    tour.submit("Buyer's e-mail", ticket.email)
+    tour.go(
+        *one_of_each(Upload.objects.all(), "state"),
+        *one_of_each(Mail.objects.all(), "kind"),
+        f"/t/{ticket.token}/",
+        f"/demo/{ticket.pk}/",
         "/setup/policy/1/",
         "/setup/policy/conditions/?clause=1",
     )
-    tour.page.goto("/setup/privacy/")
-    tour.submit("Buyer's e-mail", ticket.email)
     busy_shop.in_trouble()
-    tour.finish({route for route in pages() if not route.startswith("accounts/")})
+    tour.finish("rest")
 
 
 def test_the_account_pages(visit, staff, supervisor):
@@ -164,7 +198,7 @@ def test_the_account_pages(visit, staff, supervisor):
     tour.look()
     tour.page = signed_in
     tour.go("/accounts/2fa/")
-    tour.finish({route for route in pages() if route.startswith("accounts/")})
+    tour.finish("accounts")
 
 
 def test_axe_can_fail_in_the_dark_theme_alone(visit):

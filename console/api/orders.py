@@ -9,13 +9,13 @@ from ninja import Field, Router, Schema
 from pydantic import BaseModel, BeforeValidator, ConfigDict
 
 from accounts.errors import Refused
-from console.api.shared import TOKEN, problems
+from console.api.shared import TOKEN, described, problems
 from shop.health import note_ok
 from shop.ledger import balance_of
 from shop.models import Order
 from shop.money import plain
 from shop.orders import Item, OrderRecord, save_orders
-from shop.orders.records import drop_included_tax
+from shop.orders.records import MOST_ITEMS, drop_included_tax
 from shop.orders.saving import find_order, save_tracking
 
 router = Router(tags=["orders"], auth=TOKEN)
@@ -30,9 +30,9 @@ class Strict(BaseModel):
 
 
 class ItemIn(Strict):
-    item: str
+    item: str = described("Oak bookcase", minLength=1)
     sku: str = ""
-    quantity: int = 1
+    quantity: Annotated[int, described(minimum=0)] = 1
     unit_price: Amount
 
 
@@ -47,12 +47,12 @@ class TrackingIn(Strict):
 class OrderIn(TrackingIn):
     """A field that is left out or null keeps its stored value."""
 
-    order_id: str
-    email: str
+    order_id: str = described("A-1001", minLength=1)
+    email: str = described("sam@example.com")
     name: str | None = None
     placed_at: Day
     status: Order.Status
-    currency: str
+    currency: str = described("USD", minLength=3)
     shipping: Amount
     tax: Amount | None = None
     discount: Amount | None = None
@@ -65,7 +65,7 @@ class OrderIn(TrackingIn):
     seller: str | None = None
     seller_email: str | None = None
     url: str | None = None
-    items: list[ItemIn]
+    items: list[ItemIn] = described(minItems=1, maxItems=MOST_ITEMS)
 
 
 class OrdersIn(Strict):

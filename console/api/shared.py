@@ -70,6 +70,11 @@ def spelled_out(choices: type[TextChoices]) -> WithJsonSchema:
     return WithJsonSchema({"type": "string", "enum": choices.values})
 
 
+def described(example: str = "", **limits: int | str) -> Any:
+    """JSON Schema limits, for the description only: what enforces them gives a plainer refusal."""
+    return Field(examples=[example] if example else None, json_schema_extra={**limits})
+
+
 def problems(*statuses: int) -> dict[int, type[Schema]]:
     return dict.fromkeys((400, 401, 422, 429, *statuses), Problem)
 

@@ -5,16 +5,16 @@ from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.shortcuts import get_object_or_404
 from django.utils import timezone
-from ninja import Field, Query, Router, Schema, Status
+from ninja import Query, Router, Schema, Status
 from pydantic import StrictInt
 
 from approvals.models import Approval, Payout
 from approvals.payouts import under_way
 from console.api.approvals import ApprovalOut, approvals_out, with_facts
-from console.api.shared import TOKEN, Id, Page, Paging, page_of, problems, spelled_out
+from console.api.shared import TOKEN, Id, Page, Paging, described, page_of, problems, spelled_out
 from shop.connection import at_one_instant
 from shop.prepared import prepared
-from tickets.intake import open_ticket, receive_from_buyer
+from tickets.intake import MAX_SUBJECT, MAX_TEXT, open_ticket, receive_from_buyer
 from tickets.models import Message, Ticket
 
 router = Router(tags=["tickets"])
@@ -22,14 +22,14 @@ State = Annotated[Ticket.State, spelled_out(Ticket.State)]
 
 
 class TicketIn(Schema):
-    email: str = Field(examples=["sam@example.com"])
-    text: str = Field(examples=["Where is order SU-88421?"])
-    subject: str | None = None
+    email: str = described("sam@example.com", format="idn-email")
+    text: str = described("Where is order SU-88421?", maxLength=MAX_TEXT)
+    subject: Annotated[str, described(maxLength=MAX_SUBJECT)] | None = None
     external_id: str | StrictInt | None = None
 
 
 class MessageIn(Schema):
-    text: str
+    text: str = described("Thank you.", minLength=1, maxLength=MAX_TEXT)
 
 
 class SubtaskOut(Schema):

@@ -1,12 +1,14 @@
-"""Error pages. htmx gets the sentence alone, so that the page and its typed text stay."""
+"""Error pages. htmx gets the sentence alone, so that typed text stays, and the API gets JSON."""
 
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.template.loader import render_to_string
 
 from console.responses import is_htmx, plainly
 
 
 def error_page(request: HttpRequest, status: int, title: str, text: str) -> HttpResponse:
+    if request.path.startswith("/api/"):
+        return JsonResponse({"detail": text}, status=status)
     if is_htmx(request):
         return plainly(text, status)
     # Rendered without the request, so that it needs no database.

@@ -235,3 +235,15 @@ def test_the_reference_has_every_call_and_each_link_leads_somewhere(client):
     assert {call["operationId"] for calls in paths.values() for call in calls.values()} <= places
     assert {"TicketOut", "TouchOut"} <= set(re.findall(r'href="#([^"]+)"', page)) <= places
     assert "Repeating an <code>external_id</code>" in page
+
+
+def test_an_unknown_api_address_is_refused_in_json(client):
+    answer = client.get("/api/v1/orders/a%0Ab/tracking")
+    assert (answer.status_code, list(answer.json())) == (404, ["detail"])
+
+
+def test_the_description_gives_the_limits_on_a_message(client):
+    schemas = client.get("/api/v1/openapi.json").json()["components"]["schemas"]
+    for name in ("TicketIn", "MessageIn"):
+        assert "text" in schemas[name]["required"]
+        assert schemas[name]["properties"]["text"]["maxLength"] == 100_000

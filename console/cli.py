@@ -4,6 +4,7 @@ import os
 import signal
 import sys
 from argparse import ArgumentParser
+from importlib import metadata
 
 import django
 from django.conf import settings
@@ -31,11 +32,34 @@ def main() -> None:
     try:
         supervisor.follow()
         django.setup()
-        _run("help" if {"-h", "--help"} & set(arguments) else name)
+        if name in {"version", "--version"}:
+            sys.stdout.write(f"Answerable {_version()}\n")
+        elif name in {"help", "-h", "--help"} and not arguments:
+            sys.stdout.write(_overview())
+        else:
+            _run("help" if {"-h", "--help"} & set(arguments) else name)
     except (ImproperlyConfigured, LaunchError) as error:
         sys.exit(str(error))
     except KeyboardInterrupt:
         sys.exit(0 if name in {"up", *SERVICES} else 130)
+
+
+def _version() -> str:
+    try:
+        return metadata.version("answerable")
+    except metadata.PackageNotFoundError:
+        return "from a checkout"
+
+
+def _overview() -> str:
+    """Our own commands, where Django would list them by name among forty of its own."""
+    lines = [
+        f"  {name:<17} {load_command_class(package, name).help.split('. ')[0].rstrip('.')}"
+        for name, package in sorted(get_commands().items())
+        if package in PACKAGES
+    ]
+    more = "`answerable COMMAND --help` says more. `answerable help --commands` adds Django's."
+    return "\n".join(["Usage: answerable COMMAND [OPTIONS]", "", *lines, "", more, ""])
 
 
 def _configure_up(arguments: list[str]) -> None:

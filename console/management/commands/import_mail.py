@@ -29,7 +29,7 @@ def as_json(path: Path, plan: Plan) -> str:
 
 class Command(BaseCommand):
     help = (
-        "Takes in mail from .eml and mbox files. Old mail goes to a person and is never answered."
+        "Take in mail from .eml and mbox files. Old mail goes to a person and is never answered."
     )
 
     def add_arguments(self, parser: ArgumentParser) -> None:

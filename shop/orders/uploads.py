@@ -79,7 +79,9 @@ def process(upload_id: int) -> None:
                 progress=progress,
             )
     state = State.REFUSED if report.errors else State.CHECKED if previewing else State.IMPORTED
-    if mine.update(state=state, report=report.as_dict()) and state == State.IMPORTED:
+    # A row that still named its deleted file would be reported as a loss by each backup.
+    stored = "" if state == State.IMPORTED else upload.file.name
+    if mine.update(state=state, report=report.as_dict(), file=stored) and not stored:
         upload.file.delete(save=False)
 
 

@@ -60,6 +60,7 @@ def test_an_upload_saves_nothing_until_it_is_confirmed(web):
     web.post(f"/setup/orders/{upload.pk}/import/")
     assert web.post(f"/setup/orders/{upload.pk}/import/").status_code == 409
     assert (worked_on().state, Order.objects.count(), path.exists()) == ("imported", 1, False)
+    assert not Upload.objects.get().file  # Or a backup would report it missing.
 
 
 def test_a_refused_upload_shows_its_rows_and_can_be_read_another_way(web):

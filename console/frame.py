@@ -59,6 +59,7 @@ DEMO_LINK = Link("demo", "Try as a buyer", "flask-conical", "y", "read")
 
 @dataclass(frozen=True)
 class Outage:
+    service: str
     what: str
     effect: str
     since: datetime | None  # None: it has never been heard from.
@@ -83,7 +84,7 @@ class Frame:
     @property
     def alarm(self) -> str:
         """The banners in two or three words, for a screen on which they are folded away."""
-        short = [f"{outage.what.removeprefix('The ').capitalize()} down" for outage in self.outages]
+        short = [f"{each.service.partition('_')[0].capitalize()} down" for each in self.outages]
         if self.mail_set_aside:
             short.append("Mail set aside")
         if self.shop.restored_at:
@@ -109,7 +110,7 @@ def outages() -> list[Outage]:
         if service.down_since or (name == "worker" and not heard):
             what, effect = OUTAGES.get(name, (name.replace("_", " ").capitalize(), ""))
             since = service.down_since or service.last_ok
-            found.append(Outage(what, effect, since, service.problem))
+            found.append(Outage(name, what, effect, since, service.problem))
     return found
 
 

@@ -19,8 +19,7 @@ from tests.console.queue_steps import (
     route,
 )
 from tests.fixtures import CRACKED_PANEL, make_order, told
-from tests.tickets.mail.post import photo
-from tickets.attachments import attach
+from tests.tickets.mail.post import attach, photo
 from tickets.changes import changing
 from tickets.intake import receive_from_buyer
 from tickets.subtasks import add_subtask
@@ -237,7 +236,7 @@ def test_an_outage_comes_and_goes_and_moves_nothing(visit, staff, viewport):
 
     note_down("payments", "It did not answer in time.")
     let_polls_run(page)
-    alarm = page.get_by_role("button", name="Payment provider down")
+    alarm = page.get_by_role("button", name="Payments down")
     expect(alarm if viewport == NARROW else banner).to_be_in_viewport(ratio=1)
     assert [each.bounding_box() for each in read] == places
     if viewport == NARROW:

@@ -72,11 +72,3 @@ def link(message: Message, uploads: list[Attachment]) -> None:
 def in_words(uploads: list[Attachment]) -> str:
     """The text of a message that has only files."""
     return f"(Attached: {', '.join(row.name for row in uploads)})"
-
-
-def attach(message: Message, name: str, data: bytes) -> Attachment:
-    if message.attachments.count() >= MAX_FILES:
-        raise Refused(f"A message can have at most {MAX_FILES} attachments.")
-    row = upload(name, data)
-    link(message, [row])
-    return row

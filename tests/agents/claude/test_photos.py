@@ -9,7 +9,7 @@ from tests.agents.claude.steps import FEE, LOOK, asked, retried
 from tests.fake_anthropic import error
 from tests.fake_model import scripted, use
 from tests.fixtures import BUYER, settled
-from tickets.attachments import attach
+from tests.tickets.mail.post import attach
 from tickets.intake import open_ticket
 from tickets.models import Attachment
 

@@ -14,12 +14,19 @@ from django.utils import timezone
 from PIL import Image
 
 from tests.fixtures import BUYER
+from tickets.attachments import link, uploaded
 from tickets.mail.receiving import receive
 from tickets.models import Ticket
 from tickets.notices import due_notices, send_notice
 
 SUPPORT = "support@shop.example"
 STATUS = "Where is my order SU-88421?"
+
+
+def attach(message, name, data):
+    with uploaded([(name, data)]) as uploads:
+        link(message, uploads)
+    return uploads[0]
 
 
 def letter(text=STATUS, *, sender=BUYER, subject="Order SU-88421", files=(), **headers):

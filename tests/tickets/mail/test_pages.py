@@ -6,9 +6,17 @@ from accounts.errors import Refused
 from console.pages import buyer
 from tests.browser import NARROW, assert_accessible
 from tests.fixtures import BUYER, CRACKED_PANEL, decide, settled, work
-from tests.tickets.mail.post import STATUS, answer, bounce, letter, photo, send_due, ticket_from
+from tests.tickets.mail.post import (
+    STATUS,
+    answer,
+    attach,
+    bounce,
+    letter,
+    photo,
+    send_due,
+    ticket_from,
+)
 from tickets import attachments
-from tickets.attachments import attach
 from tickets.mail.receiving import receive
 from tickets.models import Attachment, Mail, Ticket
 from tickets.replies import add_note

@@ -12,13 +12,16 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString
 from lucide.templatetags.lucide import lucide
 
+from agents.roster import INTENTS
 from console.frame import frame_for
 from console.highlights import marked, spans_of
+from console.names import owner_name
 from shop.money import shown
 from tickets.models import Message, Subtask
 
 register = template.Library()
 register.simple_tag(frame_for)
+register.filter(owner_name)
 
 # Each state has a shape and a word as well as a colour.
 STATES = {
@@ -116,6 +119,11 @@ def ago(moment: datetime | None) -> str:
     past = timezone.now() - moment
     words = f"{duration(past)} ago" if past > timedelta() else f"in {duration(past)}"
     return time_tag(moment, "ago", "just now" if abs(past.total_seconds()) < 60 else words)
+
+
+@register.filter
+def intent_label(intent: str) -> str:
+    return INTENTS.get(intent, intent.capitalize())
 
 
 @register.filter

@@ -8,7 +8,7 @@ from django.db.models import QuerySet
 from accounts.models import User
 from approvals.models import Approval, Payout
 from approvals.proposals import DUE_IN, hold_for
-from shop.ledger import update_claim
+from shop.ledger import locked_order, update_claim
 from shop.models import Claim, ProviderRefund
 from shop.money import plain
 from shop.prepared import prepared
@@ -47,6 +47,8 @@ def move(
     change: Change, payout: Payout, state: str, text: str, by: User | None = None, **data: object
 ) -> None:
     if (state == State.HELD) != (payout.state == State.HELD):
+        if state != State.SENDING:  # The check before sending has locked it already.
+            locked_order.one(payout.order_id)
         payout.claim.sent = state not in (State.HELD, State.CANCELLED)
         payout.claim.save(update_fields=["sent"])
     payout.state = state

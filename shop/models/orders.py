@@ -26,7 +26,8 @@ def order_key(number: str) -> str:
 def restating(name: str, operation: Any, when: str, order_id: str) -> pgtrigger.Trigger:
     """Keeps `Claim.committed` true, whoever writes. An order's only refund never fires it.
 
-    A claim that is locked has its payout in hand, and waiting for that could deadlock.
+    It skips a locked claim and so cannot deadlock. None is skipped as long as every writer of a
+    claim locks the order first.
     """
     return pgtrigger.Trigger(
         name=name,

@@ -1,4 +1,4 @@
-"""What people do with payouts: pay manual ones, and settle those that are unknown."""
+"""What people do with payouts: pay manual ones, settle unknown ones, and switch failed ones."""
 
 from datetime import timedelta
 
@@ -8,11 +8,16 @@ from accounts.errors import NotAllowed, Refused, Stale
 from accounts.models import User
 from accounts.people import require_supervisor, require_worker
 from approvals import outcomes
-from approvals.models import Payout
+from approvals.models import Approval, Payout
 from approvals.outcomes import changing_payout
-from approvals.payouts import lease_length
+from approvals.payouts import lease_length, request_for, with_approval
+from approvals.proposals import propose_money
 from approvals.recheck import objection, refresh_order
-from shop.models import ProviderRefund
+from shop.connection import free_connection
+from shop.ledger import locked_balance
+from shop.models import Claim, ProviderRefund
+from shop.payments import provider_for
+from shop.payments.interface import Payment, ProviderError
 from tickets.changes import Change
 from tickets.intake import storable
 
@@ -23,9 +28,11 @@ CLAIM_LASTS = timedelta(hours=1)
 def claim(payout_id: int, *, by: User) -> Payout:
     """Makes `by` the one person who may pay it. Raises Refused if they must not."""
     require_worker(by)
+    listed = with_approval.one(payout_id)
     # Rule 11: with the shop down a person may still pay, and is told what to look at first.
-    if unchecked := refresh_order(Payout.objects.get(pk=payout_id)):
+    if unchecked := refresh_order(listed.order_id):
         unchecked += " Look at the order's refunds there before you pay."
+    payment, refunds = ask_failed_provider(listed)
     with changing_payout(payout_id) as (change, payout):
         if not payout.by_hand:
             raise Refused("This refund is paid through the provider, not by hand.")
@@ -35,7 +42,7 @@ def claim(payout_id: int, *, by: User) -> Payout:
             raise Refused("No money leaves after a restore until a supervisor allows it.")
         if change.now < payout.created_at + timedelta(seconds=settings.UNDO_SECONDS):
             raise Refused("The approver can still undo this. Try again in a few seconds.")
-        if not (why := objection(payout, None, [])):
+        if not (why := objection(payout, payment, refunds)):
             payout.claimed_by, payout.sends, payout.problem = by, 1, unchecked
             payout.first_sent_at = payout.last_sent_at = change.now
             payout.due_at = change.now + CLAIM_LASTS
@@ -44,6 +51,67 @@ def claim(payout_id: int, *, by: User) -> Payout:
             return payout
         outcomes.return_to_queue(change, payout, why)
     raise Stale(f"Do not pay it: it has gone back to the approval queue. {why}")
+
+
+def ask_failed_provider(payout: Payout) -> tuple[Payment | None, list[ProviderRefund]]:
+    """A provider also declines a payment that is disputed or already refunded. Hold no lock."""
+    if not payout.approval.instead_of:
+        return None, []
+    failed = with_approval.one(payout.approval.instead_of)
+    provider, request = provider_for(failed.backend), request_for(failed)
+    free_connection()
+    try:
+        return provider.payment(request), provider.refunds(request.payment_id)
+    except ProviderError as trouble:
+        raise Refused(
+            f"Do not pay it yet: {failed.through} could not be asked whether the buyer got this "
+            f"money another way. {trouble}"
+        ) from trouble
+
+
+def switch(payout_id: int, *, by: User) -> Approval:
+    """Proposes a refund that the provider failed once more, to be paid by hand."""
+    require_worker(by)
+    with changing_payout(payout_id) as (change, payout):
+        if not payout.failed_for_good:
+            raise Stale("Only a refund that the provider itself has failed can be paid by hand.")
+        locked_balance(payout.order_id)
+        if later := successor(payout):
+            raise Stale(f"Another refund has taken its place, on ticket {later.ticket_id}.")
+        if change.ticket.is_closed:
+            raise Refused("Reopen the ticket first.")
+        old, subtask = payout.claim, change.subtask(payout.approval.subtask_id)
+        if subtask.order_id != payout.order_id:
+            raise Refused("That ask is about another order now.")
+        approval = propose_money(
+            change,
+            subtask,
+            old.kind,
+            old.target,
+            old.items,
+            payout.amount,
+            by=by.email,
+            reasoning=f"To be paid by hand, as it failed at {payout.through}. {payout.problem}",
+            clause=payout.approval.clause,
+        )
+        approval.detail["instead_of"] = payout.pk
+        approval.save(update_fields=["detail"])
+        text = f"Proposed paying the failed refund of {payout.shown} by hand."
+        change.record("payout.switched", by.email, text, payout=payout.pk, approval=approval.pk)
+        return approval
+
+
+def successor(failed: Payout) -> Approval | None:
+    """A refund for the same thing, proposed since this one was sent, that is paid or may be."""
+    old = failed.claim
+    later = Approval.objects.filter(
+        claim__order=failed.order_id,
+        claim__target=old.target,
+        claim__items=old.items,
+        claim__gt=old.pk,
+        created_at__gte=failed.first_sent_at or failed.created_at,
+    )
+    return later.exclude(claim__state=Claim.State.RELEASED).first()
 
 
 def standing(payout: Payout) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from decimal import Decimal
 
+from django.conf import settings
 from django.db.models import QuerySet
 
 from accounts.errors import NotAllowed, Refused, Stale
@@ -13,6 +14,7 @@ from approvals.facts import Facts
 from approvals.models import Approval, Decision
 from approvals.payouts import hold_payout
 from approvals.proposals import buyer_text, let_go, summary_of
+from approvals.recheck import no_longer_owed, refresh_order
 from approvals.replacements import offer_replacement
 from shop.ledger import check_claim, locked_balance, update_claim
 from shop.models import Claim
@@ -106,6 +108,8 @@ def approve(
     On a route, an empty `intents` says that the text asks for nothing.
     """
     reason = storable(reason, "reason")
+    if settings.SHOPIFY_SHOP:
+        refresh_before_offer(approval_id, by)
     with deciding(approval_id, by, version) as (change, facts):
         approval = facts.approval
         if (why := facts.why_supervisor(change.shop, amount)) and not by.can_supervise:
@@ -118,6 +122,14 @@ def approve(
         else:
             approve_for_worker(change, facts, by, new_text, intents)
         return approval
+
+
+def refresh_before_offer(approval_id: int, by: User) -> None:
+    """A replacement is promised as it is approved. With the shop down, dispatch looks again."""
+    require_worker(by)
+    claim = with_claim.one(approval_id).claim
+    if claim and claim.kind == Claim.Kind.REPLACEMENT:
+        refresh_order(claim.order_id)
 
 
 def edited_text(approval: Approval, text: str | None) -> str:
@@ -146,6 +158,11 @@ def approve_money(
     lowered = amount != proposed
     if amount > proposed or (lowered and claim.kind == Claim.Kind.REPLACEMENT):
         raise Refused("Only a refund's amount can be changed, and only downwards.")
+    if claim.kind == Claim.Kind.REPLACEMENT:
+        elsewhere = claim.order.refunded_elsewhere
+        if why := no_longer_owed(claim, facts.balance, elsewhere):
+            raise Refused(f"{why} Reject this proposal.")
+        approval.detail["elsewhere"] = str(elsewhere)
     if lowered and proposed in (named := amounts_in(text)) and amount not in named:
         raise Refused(f"The reply still says {shown(proposed, currency)}. Correct it first.")
     record_decision(

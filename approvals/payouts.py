@@ -57,7 +57,7 @@ def hold_payout(change: Change, approval: Approval) -> Payout:
         order=order,
         amount=claim.amount,
         currency=order.currency,
-        backend=backend_for(order),
+        backend=MANUAL if approval.instead_of else backend_for(order),
         payment_id=order.payment_id,
         elsewhere=order.refunded_elsewhere,
         due_at=change.now + timedelta(seconds=settings.UNDO_SECONDS),
@@ -135,6 +135,13 @@ def end_abandoned_claim(leased: Payout) -> None:
                 outcomes.mark_unknown(change, payout, problem)
 
 
+def request_for(payout: Payout) -> RefundRequest:
+    payment_id = payout.payment_id or f"order-{payout.order_id}"  # Only play money has none.
+    return RefundRequest(
+        str(payout.key), payout.approval_mark, payment_id, payout.amount, payout.currency
+    )
+
+
 @dataclass
 class Step:
     leased: Payout  # As it was when the lease was taken.
@@ -148,11 +155,7 @@ class Step:
 
     @property
     def request(self) -> RefundRequest:
-        payout = self.leased
-        payment_id = payout.payment_id or f"order-{payout.order_id}"  # Only play money has none.
-        return RefundRequest(
-            str(payout.key), payout.approval_mark, payment_id, payout.amount, payout.currency
-        )
+        return request_for(self.leased)
 
     def run(self) -> None:
         self.look_up()
@@ -165,7 +168,7 @@ class Step:
 
     def look_up(self) -> None:
         if self.leased.state in UNSENT:
-            self.shop_trouble = refresh_order(self.leased)
+            self.shop_trouble = refresh_order(self.leased.order_id)
         free_connection()
         try:
             self.refunds = self.provider.refunds(self.request.payment_id)

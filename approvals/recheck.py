@@ -1,12 +1,14 @@
 """Just before money leaves: does what the approver saw still hold?"""
 
+from decimal import Decimal
+
 from django.conf import settings
 from django.db.models import Q
 
 from accounts.errors import Refused
 from approvals.models import Payout
 from shop.ledger import ZERO, Balance, check_claim, locked_balance
-from shop.models import Order, ProviderRefund
+from shop.models import Claim, Order, ProviderRefund
 from shop.money import shown
 from shop.orders import ShopDown, refresh_orders_of
 from shop.payments import SANDBOX
@@ -28,11 +30,11 @@ def own_refund(payout: Payout, refunds: list[ProviderRefund]) -> ProviderRefund 
     return max(ours, key=lambda r: (r.stands, r.reference == payout.reference), default=None)
 
 
-def refresh_order(payout: Payout) -> str:
+def refresh_order(order_id: int) -> str:
     """Brings in refunds made in the shop's own system, or says why not. Hold no lock."""
     try:
         if settings.SHOPIFY_SHOP:
-            refresh_orders_of(Order.objects.get(pk=payout.order_id).email)
+            refresh_orders_of(Order.objects.get(pk=order_id).email)
     except ShopDown as error:
         return f"Refunds made in Shopify could not be checked. {error}"
     return ""
@@ -99,14 +101,22 @@ def other_refunds(payout: Payout, order: Order, refunds: list[ProviderRefund]) -
 
 
 def changed_order(payout: Payout, balance: Balance) -> str:
-    order, claim = balance.order, payout.claim
-    if order.refunded_elsewhere > payout.elsewhere:
-        more = shown(order.refunded_elsewhere - payout.elsewhere, order.currency)
-        return f"Another {more} was refunded on this order elsewhere."
+    order = balance.order
     if order.currency != payout.currency or order.email != payout.ticket.email:
         return "The order's currency or buyer changed after it was approved."
     if not payout.by_hand and order.payment_id != payout.payment_id:
         return "The order's payment changed after it was approved."
+    return no_longer_owed(payout.claim, balance, payout.elsewhere)
+
+
+def no_longer_owed(claim: Claim, balance: Balance, elsewhere: Decimal) -> str:
+    """`elsewhere` is what the approver saw as refunded elsewhere."""
+    order = balance.order
+    if claim.kind == Claim.Kind.REPLACEMENT and order.status == Order.Status.CANCELLED:
+        return "The order has been cancelled."
+    if order.refunded_elsewhere > elsewhere:
+        more = shown(order.refunded_elsewhere - elsewhere, order.currency)
+        return f"Another {more} was refunded on this order elsewhere."
     try:
         check_claim(balance.without(claim), claim.kind, claim.target, claim.items, claim.amount)
     except Refused as refusal:

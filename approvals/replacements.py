@@ -1,11 +1,14 @@
 """An approved replacement: offered to the buyer, accepted, then dispatched."""
 
-from accounts.errors import Refused
+from decimal import Decimal
+
+from accounts.errors import Refused, Stale
 from accounts.models import User
 from accounts.people import require_worker
 from approvals.models import Approval, Replacement
 from approvals.proposals import claimed_for
-from shop.ledger import update_claim
+from approvals.recheck import no_longer_owed, refresh_order
+from shop.ledger import locked_balance, update_claim
 from shop.models import Claim
 from shop.wording import worded
 from tickets.changes import SYSTEM, Change, changing
@@ -58,23 +61,55 @@ def answer_offer_as_person(ticket_id: int, subtask_id: int, *, by: User, accepte
         answer_offer(change, change.subtask(subtask_id), accepted=accepted, actor=by.email)
 
 
-def record_dispatch(ticket_id: int, subtask_id: int, *, by: User, reference: str) -> None:
+def record_dispatch(ticket_id: int, subtask_id: int, *, by: User, reference: str) -> str:
+    """Returns a warning if the shop's own system could not be asked, or else blank."""
     require_worker(by)
     reference = storable(reference.strip(), "reference", 200)
     if not reference:
         raise Refused("Give the dispatch or tracking reference.")
+    ask = Subtask.objects.filter(pk=subtask_id, ticket=ticket_id).first()
+    # Rule 11: with the shop down a person may still dispatch.
+    unchecked = refresh_order(ask.order_id) if ask and ask.order_id else ""
     with changing(ticket_id) as change:
         subtask = change.subtask(subtask_id)
         replacement, claim = replacement_for(subtask)
         if replacement.state != Replacement.State.ACCEPTED:
             raise Refused("The buyer has not accepted the replacement yet.")
-        proof = f"Sent {claimed_for(claim)} again, reference {reference}."
-        prove(subtask, Evidence.DISPATCH, str(replacement.pk), proof, claim.order_id)
-        replacement.state, replacement.reference = Replacement.State.DISPATCHED, reference
-        replacement.save()
-        update_claim(claim, state=Claim.State.PAID)
-        change.release(replacement.hold)
-        change.record("replacement.dispatched", by.email, proof, subtask=subtask.pk)
-        items = claimed_for(claim)
-        text = worded(change.shop, "replacement_sent", items=items, reference=reference)
-        send(change, compose(change, text, author=SYSTEM, subtask=subtask, then=TOLD))
+        approval, balance = replacement.approval, locked_balance(claim.order_id)
+        why = no_longer_owed(claim, balance, Decimal(approval.detail.get("elsewhere", 0)))
+        warned = why == approval.detail.get("stopped")
+        if not why or (warned and by.can_supervise):
+            remark = f"Recorded despite this: {why} {unchecked}" if why else unchecked
+            mark_dispatched(change, subtask, replacement, claim, by, reference, remark)
+            return unchecked
+        if not warned:
+            approval.detail["stopped"] = why
+            approval.save(update_fields=["detail"])
+            text = f"The replacement must not be sent. {why}"
+            change.record("replacement.stopped", SYSTEM, text, subtask=subtask.pk)
+    raise Stale(
+        f"Do not send it. {why} To call it off, record it as declined on the ticket. If it has "
+        "left already or is still owed, a supervisor can now record the dispatch."
+    )
+
+
+def mark_dispatched(
+    change: Change,
+    subtask: Subtask,
+    replacement: Replacement,
+    claim: Claim,
+    by: User,
+    reference: str,
+    remark: str,
+) -> None:
+    items = claimed_for(claim)
+    proof = f"Sent {items} again, reference {reference}."
+    prove(subtask, Evidence.DISPATCH, str(replacement.pk), proof, claim.order_id)
+    replacement.state, replacement.reference = Replacement.State.DISPATCHED, reference
+    replacement.save()
+    update_claim(claim, state=Claim.State.PAID)
+    change.release(replacement.hold)
+    record = f"{proof} {remark}".strip()
+    change.record("replacement.dispatched", by.email, record, subtask=subtask.pk)
+    text = worded(change.shop, "replacement_sent", items=items, reference=reference)
+    send(change, compose(change, text, author=SYSTEM, subtask=subtask, then=TOLD))

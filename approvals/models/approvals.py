@@ -94,6 +94,12 @@ class Approval(Row):
     def hold(self) -> str:
         return f"approval:{self.pk}"
 
+    @property
+    def instead_of(self) -> int | None:
+        """The failed payout in whose place this refund is to be paid by hand, if any."""
+        payout_id: int | None = self.detail.get("instead_of")
+        return payout_id
+
 
 class Decision(Row):
     """What a person did with an approval, and the facts in front of them."""

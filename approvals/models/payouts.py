@@ -109,6 +109,12 @@ class Payout(Row):
         return self.backend == MANUAL
 
     @property
+    def failed_for_good(self) -> bool:
+        """On an outside provider's own word. One that a person wrote off may yet turn up."""
+        outside = self.backend not in (MANUAL, SANDBOX)
+        return outside and self.state == self.State.FAILED and not self.settled_by_id
+
+    @property
     def through(self) -> str:
         return {MANUAL: "By hand", SANDBOX: "Play money"}.get(self.backend, self.backend.title())
 

@@ -35,6 +35,7 @@ def detail(request: Request, pk: int) -> HttpResponse:
         "balance": balance_of(payout.order),
         "refunds": known.order_by("created_at"),
         "history": payout.ticket.events.filter(kind__startswith="payout.", data__payout=pk),
+        "successor": by_hand.successor(payout) if payout.failed_for_good else None,
         "may_undo": user.can_supervise or user == payout.approval.decided_by,
         "may_settle": user.can_supervise or (user.can_work and payout.claimed_by in (None, user)),
     }
@@ -68,6 +69,12 @@ def bounced(request: Request, pk: int) -> HttpResponse:
 
 
 @page(can="work", methods=["POST"])
+def switch(request: Request, pk: int) -> HttpResponse:
+    approval = by_hand.switch(payout_or_404(pk).pk, by=request.user)
+    return done(request, "Once approved, it is paid by hand.", to=approval.get_absolute_url())
+
+
+@page(can="work", methods=["POST"])
 def take_back(request: Request, pk: int) -> HttpResponse:
     payout = payout_or_404(pk)
     if payout.state == Payout.State.CANCELLED:
@@ -88,6 +95,7 @@ urlpatterns = [
     path("refunds/<int:pk>/paid/", paid, name="payout-paid"),
     path("refunds/<int:pk>/unpaid/", unpaid, name="payout-unpaid"),
     path("refunds/<int:pk>/bounced/", bounced, name="payout-bounced"),
+    path("refunds/<int:pk>/by-hand/", switch, name="payout-switch"),
     path("refunds/<int:pk>/undo/", take_back, name="payout-undo"),
     path("refunds/<int:pk>/look-up/", look_up, name="payout-look-up"),
 ]

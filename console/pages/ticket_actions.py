@@ -193,8 +193,8 @@ def answer(doing: Doing) -> str:
 
 @action(ASK)
 def dispatch(doing: Doing) -> str:
-    record_dispatch(doing.pk, doing.subtask_id, by=doing.by, reference=doing.text)
-    return "Dispatch recorded."
+    warning = record_dispatch(doing.pk, doing.subtask_id, by=doing.by, reference=doing.text)
+    return f"Dispatch recorded. {warning}".strip()
 
 
 def selection(doing: Doing) -> dict[str, Any]:

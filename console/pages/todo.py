@@ -76,8 +76,9 @@ def receive(request: Request, pk: int) -> HttpResponse:
 @page(can="work", methods=["POST"])
 def dispatch(request: Request, pk: int) -> HttpResponse:
     ask = get_object_or_404(Subtask, pk=pk)
-    record_dispatch(ask.ticket_id, pk, by=request.user, reference=request.POST.get("reference", ""))
-    return done(request, "Dispatch recorded. The buyer is being told.")
+    reference = request.POST.get("reference", "")
+    warning = record_dispatch(ask.ticket_id, pk, by=request.user, reference=reference)
+    return done(request, f"Dispatch recorded. The buyer is being told. {warning}".strip())
 
 
 urlpatterns = [

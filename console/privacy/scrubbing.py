@@ -29,7 +29,7 @@ ERASED = "[erased]"
 CODES = {
     *("before", "after", "how", "party", "agent", "approval_kind", "state", "evidence", "intent"),
     *("chosen", "candidates", "critique", "role", "seen_refunds", "clauses"),
-    *("amount", "currency", "paid", "total", "committed", "approved_total", "ceiling"),
+    *("amount", "currency", "paid", "total", "committed", "approved_total", "ceiling", "elsewhere"),
 }
 DELETED: tuple[type[Model], ...] = (Label, Notice, SavedCase)
 Columns = dict[str, Any]

@@ -1,14 +1,16 @@
-"""A refund made in Shopify while ours waits is seen before money leaves."""
+"""A refund made in Shopify while ours waits is seen before money or a replacement leaves."""
 
 from datetime import timedelta
 
 import pytest
 from django.utils import timezone
 
-from accounts.errors import Stale
+from accounts.errors import Refused, Stale
 from approvals import by_hand
-from approvals.models import Payout
-from tests.approvals.steps import approved, fresh, pay_due, propose
+from approvals.models import Payout, Replacement
+from approvals.replacements import answer_offer_as_person, record_dispatch
+from shop.ledger import value_of
+from tests.approvals.steps import approved, events, fresh, pay_due, propose
 from tests.fake_shopify import ago, refund
 from tests.shop.test_shopify import refreshed, store  # noqa: F401
 
@@ -44,3 +46,62 @@ def test_a_provider_s_payout_waits_for_shopify_and_then_sees_it(store, staff, se
     Payout.objects.update(due_at=timezone.now() - timedelta(seconds=1))
     pay_due()
     assert fresh(payout).state == "cancelled"
+
+
+def proposed_replacement():
+    order = refreshed()
+    items = {order.lines[0].key: 1}
+    return propose(order, value_of(order, items), "items", items, kind="replacement")
+
+
+def accepted_replacement(by):
+    card = proposed_replacement()
+    approved(card, by)
+    answer_offer_as_person(card.ticket_id, card.subtask_id, by=by, accepted=True)
+    return card
+
+
+def dispatch(card, by):
+    return record_dispatch(card.ticket_id, card.subtask_id, by=by, reference="PC-1")
+
+
+REFUNDED, CANCELLED = {"transactions": [refund("5.00", ago(0))]}, {"cancelledAt": ago(0)}
+
+
+def test_a_replacement_s_card_is_shown_afresh_after_one(store, supervisor):  # noqa: F811
+    card = proposed_replacement()
+    store.orders[0] |= REFUNDED
+    with pytest.raises(Stale, match="facts changed"):
+        approved(card, supervisor)
+    approved(card, supervisor)
+    answer_offer_as_person(card.ticket_id, card.subtask_id, by=supervisor, accepted=True)
+    assert dispatch(card, supervisor) == ""  # The approver has seen that refund.
+
+
+def test_nothing_is_offered_on_a_cancelled_order(store, supervisor):  # noqa: F811
+    card = proposed_replacement()
+    store.orders[0] |= CANCELLED
+    for refusal in ("facts changed", "has been cancelled"):
+        with pytest.raises(Refused, match=refusal):
+            approved(card, supervisor)
+    assert not Replacement.objects.exists()
+
+
+@pytest.mark.parametrize(("news", "why"), [(REFUNDED, "Another .5.00"), (CANCELLED, "cancelled")])
+def test_dispatch_stops_until_a_warned_supervisor_insists(store, staff, supervisor, news, why):  # noqa: F811
+    card = accepted_replacement(supervisor)
+    store.orders[0] |= news
+    for by in (supervisor, staff):
+        with pytest.raises(Stale, match=f"Do not send it.*{why}"):
+            dispatch(card, by)
+    assert Replacement.objects.get().state == "accepted"
+    assert len(events(card, "replacement.stopped")) == 1
+    dispatch(card, supervisor)
+    assert "Recorded despite" in events(card, "replacement.dispatched")[0].text
+
+
+def test_with_shopify_down_a_dispatch_is_recorded_with_a_warning(store, supervisor):  # noqa: F811
+    card = accepted_replacement(supervisor)
+    store.faults.append((503, {}))
+    assert "could not be checked" in dispatch(card, supervisor)
+    assert "could not be checked" in events(card, "replacement.dispatched")[0].text

@@ -40,7 +40,7 @@ EXPECTED = [
         GET,POST tickets/*/subtasks/*/answer/ tickets/*/subtasks/*/dispatch/
         GET,POST tickets/*/messages/*/add-subtask/ tickets/*/messages/*/dismiss/ refunds/new/
         POST refunds/reconcile/fetch/ refunds/*/claim/ refunds/*/paid/ refunds/*/unpaid/
-        POST refunds/*/undo/ refunds/*/look-up/
+        POST refunds/*/undo/ refunds/*/look-up/ refunds/*/by-hand/
         """,
     ),
     (

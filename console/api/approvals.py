@@ -12,7 +12,7 @@ from accounts.models import User
 from approvals import decisions
 from approvals.facts import Facts
 from approvals.models import Approval, Payout
-from console.api.shared import Id, Page, Paging, page_of, problems, spelled_out
+from console.api.shared import AS_MONEY, Id, Page, Paging, page_of, problems, spelled_out
 from shop.ledger import Balance, balance_of
 from shop.models import Claim
 from shop.money import plain
@@ -38,7 +38,7 @@ class DecisionIn(Schema):
     decision: Literal["approve", "reject"]
     version: int
     reason: str = ""
-    amount: Decimal | None = Field(None, gt=0, lt=LARGEST_AMOUNT, examples=["9.95"])
+    amount: Decimal | None = Field(None, gt=0, lt=LARGEST_AMOUNT, json_schema_extra=AS_MONEY)
     intents: list[str] | None = None
 
 

@@ -9,7 +9,7 @@ from ninja import Field, Router, Schema
 from pydantic import BaseModel, BeforeValidator, ConfigDict
 
 from accounts.errors import Refused
-from console.api.shared import TOKEN, described, problems
+from console.api.shared import AS_MONEY, TOKEN, described, problems
 from shop.health import note_ok
 from shop.ledger import balance_of
 from shop.models import Order
@@ -21,7 +21,9 @@ from shop.orders.saving import find_order, save_tracking
 router = Router(tags=["orders"], auth=TOKEN)
 # A date-time counts as the day that it names. Pydantic alone would read 0 as a day in 1970.
 Day = Annotated[date, BeforeValidator(lambda v: date.fromisoformat(str(v).split("T")[0]))]
-Amount = Annotated[Decimal, Field(ge=0, max_digits=30, examples=["9.95"])]
+Amount = Annotated[Decimal, Field(ge=0, max_digits=30, json_schema_extra=AS_MONEY)]
+# Pydantic alone would read false as 0, which would make the line's price an overcharge.
+Quantity = Annotated[int, BeforeValidator(str), described(minimum=0)]
 
 
 class Strict(BaseModel):
@@ -32,7 +34,7 @@ class Strict(BaseModel):
 class ItemIn(Strict):
     item: str = described("Oak bookcase", minLength=1)
     sku: str = ""
-    quantity: Annotated[int, described(minimum=0)] = 1
+    quantity: Quantity = 1
     unit_price: Amount
 
 

@@ -21,6 +21,8 @@ from shop.prepared import prepared
 Row = TypeVar("Row", bound=Model)
 Item = TypeVar("Item")
 Id = Annotated[int, Field(ge=0, lt=2**63)]
+# The pattern applies only to an amount that is sent as a string.
+AS_MONEY: dict[str, Any] = {"examples": ["9.95"], "pattern": r"^[0-9]+(\.[0-9]+)?$"}
 MINUTE = 60
 tokens_with = prepared(live_tokens)
 

@@ -40,6 +40,7 @@ def test_a_pushed_order_is_stored_once(post, client):
         {"paid": "NaN"},
         {"paid": "1e25"},
         {"items": []},
+        {"items": [{"item": "Oak bookcase", "unit_price": "189.00", "quantity": False}]},
         {"url": "javascript:void(0)"},
         {"order_id": "1001"},
     ],

@@ -7,10 +7,12 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from pathlib import Path
 
 import httpx
 import psutil
 import pytest
+import yaml
 
 from console.launcher import places
 from console.launcher.records import Record
@@ -105,11 +107,16 @@ def test_up_serves_shares_restarts_and_leaves_nothing_behind(home, start):
 
 
 def test_separate_processes_stop_cleanly_and_outlive_no_parent(instance_env, start):
-    port = free_port()
-    web = start("web", "--port", port, env=instance_env)
-    scheduler = start("scheduler", env=instance_env)
-    worker = start("worker", env=instance_env)
+    """The commands are the compose file's, moved to a free port on loopback."""
+    services, port = yaml.safe_load(Path("compose.yaml").read_text())["services"], free_port()
+    here = ("--host", "127.0.0.1", "--port", port)
+    web = start(*services["web"]["command"], *here, env=instance_env)
+    scheduler = start(*services["scheduler"]["command"], env=instance_env)
+    worker = start(*services["worker"]["command"], env=instance_env)
+    assert manage(*services["router"]["command"], "--help").returncode == 0
     eventually(lambda: ready(port) and len(worker.children()) == 2)
+    probe = services["web"]["healthcheck"]["test"][-1].replace("8000", port)
+    subprocess.run([sys.executable, "-c", probe], check=True, env={"no_proxy": "127.0.0.1"})
 
     children = worker.children()
     os.kill(worker.pid, signal.SIGKILL)

@@ -77,7 +77,8 @@ def failures(summary: dict[str, Any]) -> Iterator[str]:
 def describe(summary: dict[str, Any]) -> Iterator[str]:
     model = f" ({summary['model']})" * bool(summary["model"])
     times = f", {summary['repeats']} times each" * (summary["repeats"] > 1)
-    yield f"{summary['cases']} cases on the {summary['engine']} engine{model}{times}."
+    cases = f"{summary['cases']} case{'' if summary['cases'] == 1 else 's'}"
+    yield f"{cases} on the {summary['engine']} engine{model}{times}."
     if summary["fake"]:
         yield FAKE
     yield ""

@@ -28,9 +28,7 @@ def as_json(path: Path, plan: Plan) -> str:
 
 
 class Command(BaseCommand):
-    help = (
-        "Take in mail from .eml and mbox files. Old mail goes to a person and is never answered."
-    )
+    help = "Take in mail from .eml and mbox files. Old mail goes to a person and is never answered."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("files", nargs="+", type=Path, metavar="FILE")

@@ -146,6 +146,12 @@ SHORTFALL = cue(r"""
     less\b | short\b | only | partial | wrong | rest\ of | remain | should\ (?:be|have) | deduct
     | (?:full|whole)\ amount | difference
 """)
+# A refund goes back the way that the money came.
+PAY_ELSEWHERE = cue(r"""
+    (?:card|account)\b [^.!?]{0,40} \b (?:closed|cancell?ed|expired|stolen|no\ longer)
+    | (?:closed|cancell?ed|lost)\ (?:the|that|my)\ (?:\w+\ )?(?:card|account)
+    | (?:new|different|(?:an)?other)\ (?:\w+\ )?(?:card|account)\b
+""")
 OFFER_NOT_APPLIED = cue(r"coupon | promo | voucher | discount | gift\ card | sale\ price")
 USED = cue(r"""
     (?:i|we)(?:['’]ve|\ have|\ had)?\ (?:already\ |only\ |been\ )?

@@ -1,7 +1,7 @@
 """Measure the local router. docs/routing.md explains each figure.
 
-routing.py calibrate       thresholds, from the shipped examples held out in turn
-routing.py status          plain status questions that need no person
+routing.py calibrate       thresholds, from the studied messages in benchmarks/messages
+routing.py written         routes, second asks and status questions, on the messages there
 routing.py shipped FILE    the shipped router on a table with `text` and `labels`
 routing.py trained FILE    the same after training on that table, cross-validated
 """
@@ -12,8 +12,10 @@ import os
 import random
 import statistics
 import sys
+import tempfile
 import time
 from collections import Counter
+from itertools import permutations
 from pathlib import Path
 
 import django
@@ -22,15 +24,16 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 os.environ["DJANGO_SETTINGS_MODULE"] = "console.settings"
 django.setup()
 
-from agents.reading import corpus, encoder, learning, local, measure, model, store, training
+from agents.reading import corpus, encoder, learning, local, measure, model, store
 from agents.reading.corpus import Example
-from agents.reading.matters import REMEDIES
 from agents.reading.measure import Share
+from agents.reading.remedies import REMEDIES
 from agents.roster import route_for
+from benchmarks.rig import apart
 from console.management.commands.train_router import examples_in
 
 # Model-written examples are easier than buyers' messages, so the bar on them is higher.
-CALIBRATION_PRECISION = 0.985
+CALIBRATION_PRECISION = 0.995
 JOINS = {
     "two sentences": "{}. {}",
     "joined by 'and'": "{} and {}",
@@ -40,7 +43,7 @@ JOINS = {
     "no punctuation": "{} {}",
 }
 PAIRS = 300
-STATUS_QUESTIONS = Path(__file__).with_name("status_questions.txt")
+MESSAGES = Path(__file__).with_name("messages")
 
 
 def embedder():
@@ -54,25 +57,67 @@ def report(name, outcomes, threshold):
     print(f"  precision {score.precision}\n  coverage  {score.coverage}")
 
 
+def routers():
+    weights = model.Weights.load(store.prepare())
+    whole = model.Router(weights, encoder.load(store.encoder_folder()))
+    return {"with the encoder": whole, "TF-IDF only": model.Router(weights, None)}
+
+
+def messages(*names):
+    return [example for name in names for example in corpus.load(MESSAGES / f"{name}.txt")]
+
+
 def calibrate():
-    examples, remembering = corpus.shipped(), embedder()
-    random.Random(0).shuffle(examples)
-    halves = {"with the encoder": (remembering, []), "TF-IDF only": (None, [])}
-    for fold in range(5):
-        held = [e for e in examples[fold::5] if e.labels[0] not in corpus.BACKGROUND]
-        rest = [e for at, e in enumerate(examples) if at % 5 != fold]
-        for used, outcomes in halves.values():
-            router = model.Router(training.fit(rest, [], used), used)
-            outcomes.extend(learning.outcomes(router, held, route_for))
-    for name, (_, outcomes) in halves.items():
+    for name, router in routers().items():
+        outcomes = learning.outcomes(router, messages("studied_one", "studied_two"), route_for)
         report(name, outcomes, measure.threshold_for(outcomes, CALIBRATION_PRECISION))
 
 
+def written():
+    for kind in "studied", "unseen":
+        for name, router in routers().items():
+            outcomes = learning.outcomes(router, messages(f"{kind}_one"), route_for)
+            report(f"{kind}, one ask, {name}", outcomes, router.threshold)
+            two = [(e, local.read_with(router, e.text)) for e in messages(f"{kind}_two")]
+            lost = [reading for example, reading in two if loses_an_ask(example, reading)]
+            found = sum(finds_every_ask(example, reading) for example, reading in two)
+            routed = sum(route_for(reading) != measure.PERSON for reading in lost)
+            print(f"  two asks, both found with their intents {Share(found, len(two))}")
+            print(f"  two asks, one lost {Share(len(lost), len(two))}; {routed} went to an agent")
+        with tempfile.TemporaryDirectory() as home:
+            texts = [example.text for example in messages(f"{kind}_status")]
+            ended = apart("benchmarks.status_tickets:play", Path(home), texts=texts)
+        print(
+            f"{kind}, status questions closed with no person {Share(ended['closed'], len(texts))}"
+        )
+
+
+def finds_every_ask(example, reading):
+    wanted = [stretch.label for stretch in example.stretches if stretch.begins_an_ask]
+    return Counter(wanted) == Counter(ask.intent for ask in reading.asks)
+
+
+def loses_an_ask(example, reading):
+    """Whether one of its asks neither has a quote to itself nor is marked as unaccounted."""
+
+    def shared(stretch, start, end):
+        return min(stretch.end, end) - max(stretch.start, start)
+
+    def marked(stretch):
+        enough = min(12, (stretch.end - stretch.start) / 2)  # Characters: two or three words.
+        return any(shared(stretch, *span) >= enough for span in reading.unaccounted)
+
+    wanted = [each for each in example.stretches if each.begins_an_ask and not marked(each)]
+    return not any(
+        all(shared(each, ask.start, ask.end) > 3 for each, ask in zip(wanted, asks, strict=True))
+        for asks in permutations(reading.asks, len(wanted))
+    )
+
+
 def shipped(examples):
-    weights = model.Weights.load(store.prepare())
-    router = model.Router(weights, encoder.load(store.encoder_folder()))
-    for name, each in ("with the encoder", router), ("TF-IDF only", model.Router(weights, None)):
+    for name, each in routers().items():
         report(name, learning.outcomes(each, examples, route_for), each.threshold)
+    router = routers()["with the encoder"]
     readings = [local.read_with(router, example.text) for example in examples]
     for route in "triage", "returns", "damage":
         sent = [reading for reading in readings if route_for(reading) == route]
@@ -80,19 +125,6 @@ def shipped(examples):
         print(f"routed to {route} with unaccounted text: {flagged}")
     second_asks(router, examples)
     speed(router, examples)
-
-
-def status():
-    """A question counts if it is one sure `status` ask, with nothing for a person to look at."""
-    lines = STATUS_QUESTIONS.read_text(encoding="utf-8").splitlines()[1:]
-    plain = [
-        [ask.intent for ask in r.asks] == ["status"]
-        and r.sure
-        and not (r.unaccounted or r.needs_person)
-        for r in (local.read(line.replace("\\n", "\n")) for line in lines)
-    ]
-    for name, each in ("all", plain), ("every second one", plain[1::2]):
-        print(f"plain status questions, {name}: {Share(sum(each), len(each))}")
 
 
 def trained(examples):
@@ -166,13 +198,13 @@ def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("what", choices=["calibrate", "status", "shipped", "trained"])
+    parser.add_argument("what", choices=["calibrate", "written", "shipped", "trained"])
     parser.add_argument("file", type=Path, nargs="?")
     args = parser.parse_args()
     if args.what == "calibrate":
         calibrate()
-    elif args.what == "status":
-        status()
+    elif args.what == "written":
+        written()
     elif not args.file:
         parser.error(f"{args.what} needs a FILE")
     else:

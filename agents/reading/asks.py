@@ -2,24 +2,24 @@
 
 from agents.reading import mentions
 from agents.reading.clauses import Clause
-from agents.reading.doubts import confidence
-from agents.reading.matters import ANSWERED_SINGLY, Matter, Scored, Scores
+from agents.reading.matters import Matter
+from agents.reading.pieces import Piece
 from agents.reading.types import Ask
 
 _MAX_ORDERS = 10
 
 
 def to_asks(
-    matters: list[Matter], scored: list[Scored], unsure: list[Clause], whole: Scores, text: str
+    matters: list[Matter], pieces: list[Piece], unsure: list[Clause], text: str
 ) -> tuple[Ask, ...]:
     """Each matter as an ask, or as one for each order where it names several."""
-    parts = [item.clause for item in scored]
+    parts = [item.clause for item in pieces]
     found = []
     for matter in matters:
         others = {m.clause for each in matters if each is not matter for m in each.members}
         own = {member.clause for member in matter.members}
         start, end = _extent(matter, others.union(unsure) - own, parts)
-        quote, score = text[start:end], confidence(matter, matters, whole)
+        quote, score = text[start:end], matter.confidence
         named = mentions.references(quote) or mentions.references(matter.text)
         hints = named[:1] + [
             r for r in named[1:_MAX_ORDERS] if mentions.different_orders(r, named[0])
@@ -31,22 +31,21 @@ def to_asks(
     return tuple(sorted(found, key=lambda ask: ask.start))
 
 
-def left_out(found: tuple[Ask, ...], matters: list[Matter], scored: list[Scored]) -> list[Clause]:
+def left_out(found: tuple[Ask, ...], matters: list[Matter], pieces: list[Piece]) -> list[Clause]:
     """Clauses outside every quote that ask for more, or name an order that no ask has."""
     more = {
         member.clause
         for matter in matters
         for member in matter.members
         if member.clause.adds_a_matter
-        or (matter.intent in ANSWERED_SINGLY and member.scores[matter.intent] >= 0.5)
     }
     hints = [ask.order_hint for ask in found if ask.order_hint]
-    outside = (item.clause for item in unquoted(found, scored))
+    outside = (item.clause for item in unquoted(found, pieces))
     return [clause for clause in outside if clause in more or _names_another_order(clause, hints)]
 
 
-def unquoted(found: tuple[Ask, ...], scored: list[Scored]) -> list[Scored]:
-    return [i for i in scored if not any(ask.start <= i.clause.start < ask.end for ask in found)]
+def unquoted(found: tuple[Ask, ...], pieces: list[Piece]) -> list[Piece]:
+    return [i for i in pieces if not any(ask.start <= i.clause.start < ask.end for ask in found)]
 
 
 def _names_another_order(clause: Clause, hints: list[str]) -> bool:
@@ -66,7 +65,7 @@ def _extent(matter: Matter, others: set[Clause], parts: list[Clause]) -> tuple[i
             stretches.append([])
         else:
             stretches[-1].append(part)
-    strength = {m.clause: m.scores[matter.intent] * len(m.clause.text) for m in matter.members}
+    strength = {m.clause: m.asks * len(m.clause.text) for m in matter.members}
     stretch = max(
         (found for found in stretches if strength.keys() & found),
         key=lambda found: sum(strength.get(part, 0) for part in found),

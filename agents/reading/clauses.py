@@ -66,8 +66,17 @@ _TRAILING_THANKS = re.compile(
     r"[,\s]\s*(?=(?:many )?thank|thx\b|cheers\b|regards\b)", re.IGNORECASE
 )
 _TRIMMED = re.compile(r"(?:\d{1,2}[.)]\s+)?[\s,;:*•–—-]*(.*[^\s,;:–—-])?", re.DOTALL)
+_LEADS_ON = re.compile(r"(?:,|\s(?:and|but|because|&|n|oh|so|then|[-–—])\b){1,3}$", re.IGNORECASE)
 _LIST_NUMBER = re.compile(r"\s*\d\.")
 _TOKEN = re.compile(r"\S+")
+
+
+@dataclass(frozen=True)
+class Word:
+    start: int
+    end: int
+    text: str
+    ends_a_line: bool
 
 
 @dataclass(frozen=True)
@@ -113,13 +122,33 @@ def possible_cuts(clause: Clause) -> Iterator[tuple[Clause, Clause]]:
             )
 
 
+def without_joint(before: str) -> str:
+    """What comes before a cut, less the comma or "and" that leads on."""
+    return _LEADS_ON.sub("", before) or before
+
+
 def joined(clauses: list[Clause], text: str) -> str:
     """The message as it reads without its framing."""
+    return " ".join(text[start:end] for start, end in _whole_sentences(clauses))
+
+
+def words(clauses: list[Clause], text: str) -> list[Word]:
+    """The words of these clauses and those between them, such as "and"."""
+    return [
+        Word(
+            *token.span(), token[0], ends_a_line="\n" in text[end : end + 3] and token.end() == end
+        )
+        for start, end in _whole_sentences(clauses)
+        for token in _TOKEN.finditer(text, start, end)
+    ]
+
+
+def _whole_sentences(clauses: list[Clause]) -> list[Span]:
     sentences: dict[int, Span] = {}
     for clause in clauses:
         start, _ = sentences.get(clause.sentence, (clause.start, 0))
         sentences[clause.sentence] = (start, clause.end)
-    return " ".join(text[start:end] for start, end in sentences.values())
+    return list(sentences.values())
 
 
 def spans(clauses: list[Clause], text: str) -> tuple[Span, ...]:

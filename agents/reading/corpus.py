@@ -10,7 +10,16 @@ FOLDER = Path(__file__).parent / "examples"
 BACKGROUND = ("context", "pleasantry")
 LABELS = INTENTS + BACKGROUND
 
-_TAG = re.compile(rf"\[({'|'.join(LABELS)})\]\s*")
+_TAG = re.compile(rf"\[({'|'.join(LABELS)})(\+?)\]\s*")
+
+
+@dataclass(frozen=True)
+class Stretch:
+    label: str
+    start: int
+    end: int
+    # False for background, and for more of an ask that began earlier.
+    begins_an_ask: bool
 
 
 @dataclass(frozen=True)
@@ -18,8 +27,18 @@ class Example:
     text: str
     # Every label that applies, the main one first.
     labels: tuple[str, ...]
-    # (label, text) for each stretch of the message, where that is known.
-    parts: tuple[tuple[str, str], ...] = ()
+    # Which text has which label, where that is known.
+    stretches: tuple[Stretch, ...] = ()
+
+    @classmethod
+    def of(cls, text: str, stretches: list[Stretch]) -> "Example":
+        labels = tuple(dict.fromkeys(stretch.label for stretch in stretches))
+        asked = tuple(label for label in labels if label in INTENTS)
+        return cls(text, asked or labels, tuple(stretches))
+
+    @property
+    def parts(self) -> list[tuple[str, str]]:
+        return [(each.label, self.text[each.start : each.end]) for each in self.stretches]
 
     @property
     def key(self) -> str:
@@ -32,12 +51,24 @@ def files() -> list[Path]:
 
 
 def shipped() -> list[Example]:
-    lines = (line for file in files() for line in file.read_text(encoding="utf-8").splitlines())
-    return [parse(line) for line in dict.fromkeys(lines) if line and not line.startswith("#")]
+    return list(dict.fromkeys(example for file in files() for example in load(file)))
+
+
+def after_close(kind: str) -> list[str]:
+    """What buyers say after a close: the `content`, or those for whom it is `unsettled`."""
+    return (FOLDER / "after_close" / f"{kind}.txt").read_text(encoding="utf-8").splitlines()[1:]
+
+
+def load(file: Path) -> list[Example]:
+    lines = file.read_text(encoding="utf-8").splitlines()
+    return [parse(line) for line in lines if line and not line.startswith("#")]
 
 
 def parse(line: str) -> Example:
-    """Read `label<TAB>text`, or a whole message written as `[label] clause [label] clause`."""
+    """Read `label<TAB>text`, or a whole message written as `[label] words [label] words`.
+
+    Each tag with an intent begins a new ask, unless it is written `[label+]`.
+    """
     line = line.replace("\\n", "\n")
     if not line.startswith("["):
         label, _, text = line.partition("\t")
@@ -45,7 +76,9 @@ def parse(line: str) -> Example:
             raise ValueError(f"An example must be a label, a tab and some text: {line!r}")
         return Example(text.strip(), (label,))
     _, *pieces = _TAG.split(line)
-    parts = tuple(zip(pieces[::2], map(str.strip, pieces[1::2]), strict=True))
-    labels = tuple(dict.fromkeys(label for label, _ in parts))
-    asked = tuple(label for label in labels if label in INTENTS)
-    return Example("".join(pieces[1::2]).strip(), asked or labels, parts)
+    text, stretches = "", []
+    for label, more, words in zip(pieces[::3], pieces[1::3], pieces[2::3], strict=True):
+        end = len(text) + len(words.rstrip())
+        stretches.append(Stretch(label, len(text), end, label in INTENTS and not more))
+        text += words
+    return Example.of(text.rstrip(), stretches)

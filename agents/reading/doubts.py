@@ -1,25 +1,20 @@
-"""What a reading may have missed, and how far the asks that it found can be trusted."""
+"""What a reading may have missed."""
 
 import math
 import re
+from typing import TYPE_CHECKING
 
 from agents.reading import mentions
 from agents.reading.clauses import Clause
-from agents.reading.corpus import BACKGROUND
-from agents.reading.matters import (
-    ALREADY_RETURNED,
-    ROOM_FOR_TWO,
-    Matter,
-    Scored,
-    Scores,
-    covered,
-    family,
-    mass,
-    stands_alone,
-)
-from agents.reading.screening import only_names_an_order
+from agents.reading.matters import Matter, family
+from agents.reading.pieces import Piece, mass
+from agents.reading.remedies import go_together
+from agents.reading.screening import is_vague, only_names_an_order
 from agents.reading.topics import names_topic
 from agents.reading.types import INTENTS
+
+if TYPE_CHECKING:
+    from agents.reading.model import Router
 
 # With no number, a person has to work out which order that is.
 _ANOTHER_ORDER = re.compile(
@@ -31,37 +26,76 @@ _SEVERAL = re.compile(
     re.IGNORECASE,
 )
 
-# A clause is unaccounted when this much of its score is on intents that no ask covers,
-_DOUBT_FROM = 0.3
-# or this much is on one such intent that it also names.
-_RIVAL_FROM = 0.1
-# A topic's words are a sign of an ask only with this much of the score behind them.
-_HINT = 0.04
-# Mistaking an ask for background is the costly error, so this share of that score is ignored: the
-# first where a clause looks like an ask, the last beside a status question, as most tell a story.
-_WARY, _LESS_WARY, _LEAST_WARY = 0.7, 0.65, 0.35
-# Doubt whether a clause asks at all says less against its owner than doubt between owners does.
-_OWN = 0.6
-# Confidence is scaled by this when an ask uses none of its topic's words.
-_UNNAMED = 0.85
+# A piece is unaccounted from this chance that a further ask begins in it, where none was found;
+_MAY_BEGIN = 0.08
+# from this one if it has its ask's intent, or these where one reply would settle both;
+_MAY_BE_ALIKE = 0.22
+_MAY_REPEAT = {"status": 0.4, "password": math.inf}
+# when this much of its score is on intents that no ask covers;
+_RIVALS_FROM = 0.2
+# or when its words alone, whatever the tagger says, score this much on one that it names.
+_SECOND_OPINION = 0.4
+_SAME_INTENT = 0.8
 # Any of these takes the ticket away from whoever answers a status question.
 _OUTRANK_STATUS = ("damage", "return", "refund", "billing", "change")
 
 
-def doubtful(scored: list[Scored], matters: list[Matter]) -> list[Clause]:
-    """Clauses that may hold an ask that was not found."""
-    taken = {member.clause for matter in matters for member in matter.members}
-    doubted = [item.clause for item in scored if _in_doubt(item, matters, item.clause in taken)]
-    # The buyer calls it one more thing, so joining it to an earlier ask was a guess.
-    joined = (member for matter in matters for member in matter.members[1:])
-    doubted += [member.clause for member in joined if member.clause.adds_a_matter]
+def doubtful(router: "Router", pieces: list[Piece], matters: list[Matter]) -> list[Clause]:
+    """Pieces that may hold an ask that was not found."""
+    owners = {member.clause: matter for matter in matters for member in matter.members}
+    doubted = _may_begin_an_ask(pieces, matters, owners)
+    doubted += [p.clause for p in pieces if _has_a_rival(router, p, owners.get(p.clause), matters)]
     if len(matters) == 1:
-        doubted += [i.clause for i in scored if _promises_more(i.clause.text, matters[0].intent)]
-    first = min(taken, key=lambda clause: clause.start, default=None)
-    if first and first.adds_a_matter:
-        # "Also" in the first ask found says that one came before it.
-        doubted += substantial([item for item in scored if item.clause.start < first.start])
+        doubted += [p.clause for p in pieces if _promises_more(p.clause.text, matters[0].intent)]
     return doubted
+
+
+def _may_begin_an_ask(
+    pieces: list[Piece], matters: list[Matter], owners: dict[Clause, Matter]
+) -> list[Clause]:
+    firsts = [matter.members[0].clause for matter in matters]
+    doubted = []
+    for at, piece in enumerate(pieces):
+        clause, owner = piece.clause, owners.get(piece.clause)
+        begins = piece.begins >= _enough_doubt(piece, owner)
+        # Where the buyer calls it one more thing, joining it to an earlier ask was a guess.
+        if not (begins or (owner and clause.adds_a_matter)):
+            continue
+        leads_up = not owner and any(p.clause in firsts for p in pieces[at + 1 : at + 2])
+        if clause in firsts[:1]:
+            doubted += substantial(pieces[:at])  # If it is a further ask, one came before it.
+        elif clause not in firsts and not leads_up:
+            doubted.append(clause)
+    return doubted
+
+
+def _enough_doubt(piece: Piece, owner: Matter | None) -> float:
+    if not owner or piece.scores[owner.intent] < _SAME_INTENT:
+        return _MAY_BEGIN
+    return _MAY_REPEAT.get(owner.intent, _MAY_BE_ALIKE)
+
+
+def _has_a_rival(
+    router: "Router", piece: Piece, owner: Matter | None, matters: list[Matter]
+) -> bool:
+    text = piece.clause.text
+    # In an ask of one piece, doubt between its family's intents is no sign of a second ask.
+    kin = set(family(owner.intent) if owner and len(owner.members) == 1 else ())
+    if mass(piece.scores, _rivals(text, [owner] if owner else matters) - kin) >= _RIVALS_FROM:
+        return True
+    rivals = _rivals(text, matters) - kin
+    scores = router.scores(text, quick=True)
+    return any(scores[intent] >= _SECOND_OPINION and names_topic(intent, text) for intent in rivals)
+
+
+def _rivals(text: str, matters: list[Matter]) -> set[str]:
+    """The intents that these asks would not speak for, if this text had them."""
+    rivals = set(INTENTS) - {matter.intent for matter in matters}
+    return rivals - {
+        cure
+        for cure in rivals & {"return", "refund"}
+        if any(go_together((matter.intent, matter.text), (cure, text)) for matter in matters)
+    }
 
 
 def _promises_more(text: str, only_intent: str) -> bool:
@@ -69,55 +103,16 @@ def _promises_more(text: str, only_intent: str) -> bool:
     return bool(_SEVERAL.search(text) or (only_intent == "status" and another_order))
 
 
-def substantial(scored: list[Scored]) -> list[Clause]:
-    """The clauses that are more than a courtesy or an order number."""
-    said = (item.clause for item in scored if item.scores["pleasantry"] < 0.5)
-    return [clause for clause in said if not only_names_an_order(clause.text)]
+def substantial(pieces: list[Piece]) -> list[Clause]:
+    """The pieces that are more than a courtesy, an order number or a plea for help."""
+    said = (piece.clause for piece in pieces if piece.scores["pleasantry"] < 0.5)
+    return [
+        clause for clause in said if not (only_names_an_order(clause.text) or is_vague(clause.text))
+    ]
 
 
-def _in_doubt(item: Scored, matters: list[Matter], taken: bool) -> bool:
-    text = item.clause.text
-    explained = {matter.intent for matter in matters}
-    explained |= {remedy for remedy in covered(matters) if not stands_alone(remedy, text)}
-    if explained & {"refund", "billing"} and ALREADY_RETURNED.search(text):
-        explained.add("return")
-    named = any(item.scores[i] >= _HINT and names_topic(i, text) for i in set(INTENTS) - explained)
-    looks_like_an_ask = "?" in text or item.clause.adds_a_matter or named
-    usually = _LEAST_WARY if explained == {"status"} else _LESS_WARY
-    total = 1 - (_WARY if looks_like_an_ask else usually) * mass(item.scores, BACKGROUND)
-    rivals = {intent: item.scores[intent] / total for intent in INTENTS if intent not in explained}
-    if taken and len(text.split()) < ROOM_FOR_TWO:
-        return False
-    # Within a short ask, a little doubt between its family's intents is no sign of a second one.
-    kin = _families(matters) if taken and len(text.split()) < 3 * ROOM_FOR_TWO else set()
-    if any(rivals[i] >= _RIVAL_FROM and names_topic(i, text) for i in rivals.keys() - kin):
-        return True
-    if taken:
-        return max(rivals.values(), default=0) >= _DOUBT_FROM
-    return sum(rivals.values()) >= _DOUBT_FROM
-
-
-def confidence(matter: Matter, matters: list[Matter], whole: Scores) -> float:
-    """How far the ask's own clauses and the message as a whole agree on its family."""
-    related = family(matter.intent)
-    own = min(1.0, max(_share(member.scores, related, _OWN) for member in matter.members))
-    # A long story around an ask is no reason to doubt it.
-    together = min(1.0, _share(whole, _families(matters), 0.9))
-    named = "other" in related or any(names_topic(intent, matter.text) for intent in related)
-    return math.sqrt(own * together) * (1 if named else _UNNAMED)
-
-
-def chance_of_another_owner(matters: list[Matter], doubted: list[Scored]) -> float:
+def chance_of_another_owner(matters: list[Matter], doubted: list[Piece]) -> float:
     """How likely it is that a status question only leads up to the real ask."""
     if any(matter.intent != "status" for matter in matters):
         return 0.0
-    return max((mass(item.scores, _OUTRANK_STATUS) ** 2 for item in doubted), default=0.0)
-
-
-def _share(scores: Scores, labels: tuple[str, ...] | set[str], ignored: float) -> float:
-    """The score on these labels, once part of the score on background is ignored."""
-    return mass(scores, labels) / (1 - ignored * mass(scores, BACKGROUND))
-
-
-def _families(matters: list[Matter]) -> set[str]:
-    return covered(matters).union(*(family(matter.intent) for matter in matters))
+    return max((mass(piece.scores, _OUTRANK_STATUS) ** 2 for piece in doubted), default=0.0)

@@ -11,11 +11,10 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import NDArray
 
-from agents.reading import mentions
+from agents.reading import mentions, tagger
 from agents.reading.corpus import LABELS
-from agents.reading.encoder import Encoder
+from agents.reading.encoder import Encoder, Floats, softmax
 
-Floats = NDArray[np.float32]
 Hashes = NDArray[np.uint32]
 
 # The meaning half's share of the joint score.
@@ -45,11 +44,6 @@ def weigh(text: str, vocabulary: Hashes, idf: Floats) -> tuple[NDArray[np.intp],
     values = weights * np.where(known, idf[columns], idf.max())
     # Unknown words count towards the length, so that unfamiliar text gets unsure scores.
     return columns[known], values[known] / (np.linalg.norm(values) or 1)
-
-
-def softmax(logits: Floats) -> Floats:
-    raised = np.exp(logits - logits.max(axis=-1, keepdims=True))
-    return np.asarray(raised / raised.sum(axis=-1, keepdims=True))
 
 
 @dataclass(frozen=True)
@@ -86,6 +80,7 @@ class Router:
     def __init__(self, weights: Weights, encoder: Encoder | None) -> None:
         self.weights = weights
         self.encoder = encoder if weights.output_bias.size else None
+        self.tagger = tagger.load(self.encoder.folder) if self.encoder else None
         self.threshold = float(weights.thresholds[0 if self.encoder else 1])
         self._familiar = set(weights.familiar_words.tolist())
 

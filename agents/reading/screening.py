@@ -82,6 +82,10 @@ _ACKNOWLEDGED = re.compile(
 )
 _INTRODUCTION = re.compile(r"my name(?: is|['’]s) (?=\S+(?: \S+)?$)", re.IGNORECASE)
 _LISTED = re.compile(r"(?:the|my|an?) (?:\w+ )?(\w+)\W*", re.IGNORECASE)
+_KEPT = re.compile(
+    r"(?:i|we)(?:['’]?(?:m|re|ll)| am| are| will)? keep(?:ing)? ((?:[\w-]+ ?){1,4})\.?",
+    re.IGNORECASE,
+)
 _SOUND_GOODS = re.compile(
     r"""(?: (?P<goods>(?:[\w-]+\ ){0,4}?[\w-]+)
             (?: (?:'s|'re|\ (?:is|are|was|were|arrived|came|looks?|works?))\ (?:all\ |\w+ly\ )?
@@ -114,14 +118,18 @@ def only_names_an_order(text: str) -> bool:
     return bool(mentions.references(text)) and _ORDER_WORDS.issuperset(said)
 
 
-def says_nothing(clause: str) -> bool:
-    """An order number, a name, a listed product or a plea for help: always background."""
+def is_background(clause: str) -> bool:
+    """An order number, a name, a listed product, a plea for help, or goods that are no trouble."""
     name = _INTRODUCTION.match(clause)
     introduces = bool(name and framing.is_name(clause[name.end() :].title()))
     listed = _LISTED.fullmatch(clause)
     if listed and mentions.goods(listed[1]) and not names_any_topic(clause):
         return True
-    return introduces or only_names_an_order(clause) or is_vague(clause)
+    says_nothing = introduces or only_names_an_order(clause) or is_vague(clause)
+    kept = _KEPT.fullmatch(clause)
+    if kept and not names_any_topic(kept[1]):
+        return True
+    return says_nothing or says_goods_are_sound(clause)
 
 
 def says_goods_are_sound(clause: str) -> bool:

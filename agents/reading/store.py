@@ -32,11 +32,13 @@ _ENCODER_FILES = {
 _FORMAT = 2
 _TRAINING_CODE = (
     "clauses",
+    "composing",
     "corpus",
     "encoder",
     "framing",
     "mentions",
     "model",
+    "remedies",
     "topics",
     "training",
 )
@@ -108,7 +110,8 @@ def _shipped_path() -> Path:
 @cache
 def _fingerprint() -> str:
     code = [Path(__file__).with_name(f"{name}.py") for name in _TRAINING_CODE]
-    return hashlib.sha256(b"".join(p.read_bytes() for p in corpus.files() + code)).hexdigest()[:16]
+    files = [*corpus.files(), *code, Path(__file__).with_name("tagger.npz")]
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:16]
 
 
 def _download() -> bool:
@@ -135,8 +138,10 @@ def _download() -> bool:
 
 
 def _train_shipped() -> None:
-    from agents.reading import encoder, training
+    from agents.reading import encoder, tagger, training
 
     folder = encoder_folder()
+    if folder:
+        tagger.tuned_model(folder)
     remembering = encoder.RememberingEncoder(folder) if folder else None
     training.fit(corpus.shipped(), [], remembering).save(_shipped_path())

@@ -43,7 +43,8 @@ _JOINT = re.compile(r"(?<=[.!?,;:])\s+|\s[-–—]+\s|\s(?=but\b|however\b|excep
 
 
 def examples(name: str) -> list[str]:
-    own = (HERE / "examples" / f"{name}.txt").read_text("utf-8").splitlines()[1:]
+    file = HERE / "examples" / f"{name}.txt"
+    own = file.read_text("utf-8").splitlines()[1:] if file.exists() else corpus.after_close(name)
     labels, one_in = _BORROWED.get(name, ((), 1))
     asks = (e.text for e in corpus.shipped() if not e.parts and e.labels[0] in labels)
     return own + [text for text in asks if crc32(text.encode()) % one_in == 0]

@@ -57,7 +57,8 @@ def bare_refund(text: str, account: Account) -> Span | None:
     """A bare "refund me" means the overcharge only if it can mean no other money."""
     if account.balance.committed or not _MONEY_BACK.search(text):
         return None
-    asks = local.read(text).asks
-    if any(ask.intent in ("damage", "return", "status", "change") for ask in asks):
+    reading = local.read(text)
+    asks, other_money = reading.asks, ("damage", "return", "status", "change")
+    if reading.unaccounted or any(ask.intent in other_money for ask in asks):
         return None
     return next(((ask.start, ask.end) for ask in asks if ask.intent == "refund"), None)

@@ -1,9 +1,9 @@
 """Whether what a buyer wrote after a close took the matter up again, or only said thanks.
 
-The router cannot tell: to it, "the refund came through, thanks" is about a refund.
+A reading of asks cannot tell: to it, "the refund came through, thanks" is about a refund.
 """
 
-from agents.reading import mentions, store
+from agents.reading import store
 from audit.wording.classes import AFTER_CLOSE
 from audit.wording.sentences import sentences, words
 
@@ -15,8 +15,8 @@ _AUTOMATIC = words(r"""
 _FEW_WORDS = 4
 # Thanks are commoner than complaints in a helpdesk, and rarer among the examples.
 _FROM = 0.15
-# Of the examples that end by denying something good, 19 in 20 are complaints.
-_FROM_IF_DENIED = -0.3
+# The tagger's log-odds spread about this much wider than the classifier's scores.
+_SPREAD = 4
 
 
 def takes_it_up_again(text: str) -> bool:
@@ -25,11 +25,12 @@ def takes_it_up_again(text: str) -> bool:
         return "?" in text.partition("\n")[0]
     if _AUTOMATIC.search(" ".join(said[:2])):
         return False
-    body = " ".join(said)
-    if len(body.split()) > _FEW_WORDS and store.current().is_foreign(body):
+    body, router = " ".join(said), store.current()
+    if len(body.split()) > _FEW_WORDS and router.is_foreign(body):
         return True  # What we cannot read goes before a reviewer.
     from audit.wording.classifier import classifier  # Keeps numpy out of the web process.
 
-    denied = AFTER_CLOSE.tone(AFTER_CLOSE.outline(mentions.generic(body)))[-1:] == ["not+"]
     score = classifier("unsettled", "content", AFTER_CLOSE).score_message(said)
-    return score > (_FROM_IF_DENIED if denied else _FROM)
+    if router.tagger:
+        score = (score + router.tagger.unsettled(body) / _SPREAD) / 2
+    return score > _FROM

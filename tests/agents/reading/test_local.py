@@ -200,6 +200,27 @@ def test_rule_3_a_second_ask_is_not_swallowed_by_a_like_one(text, second):
     assert second in " ".join(own)
 
 
+@pytest.mark.parametrize(
+    ("text", "intents"),
+    [
+        ("need a receipt for the cot does it come in grey", ["receipt", "other"]),
+        ("Where is my tent (I also seem to have paid for it twice)", ["status", "billing"]),
+        ("sent me green not navy and drop the socks from my next order", ["return", "change"]),
+        ("the wok is rusty the colander from my other order is cracked", ["damage", "damage"]),
+    ],
+)
+def test_rule_3_the_tagger_parts_asks_that_no_wording_parts(text, intents):
+    if not store.current().tagger:
+        pytest.skip("The encoder could not be downloaded.")
+    assert [ask.intent for ask in read(text).asks] == intents
+
+
+def test_rule_3_an_ask_is_found_beyond_the_taggers_first_pass():
+    story = "We moved house last spring and have been doing up the rooms one at a time. " * 20
+    reading = read(f"Where is my order? {story}I was charged twice.")
+    assert {"status", "billing"} <= {ask.intent for ask in reading.asks}
+
+
 def test_rule_3_an_unsure_reading_sets_no_clause_aside():
     router = copy(store.current())
     router.threshold = 2.0

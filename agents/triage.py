@@ -195,7 +195,8 @@ def take_in(change: Change, message: Message, reading: Reading) -> None:
     account_for(change, message, loose)
     sureness = f"with confidence {reading.confidence:.0%}" if reading.asks else "and found no ask"
     text = f"Read the message {sureness}."
-    change.record("message.read", TRIAGE, text, message=message.pk, confidence=reading.confidence)
+    read = {"message": message.pk, "confidence": reading.confidence, "router": reading.router}
+    change.record("message.read", TRIAGE, text, **read)
     if reading.needs_person:
         to_person(change, reading.needs_person, actor=TRIAGE)
     elif loose and ticket.with_agent:

@@ -76,6 +76,8 @@ class Dossier:
         runs = Run.objects.filter(ticket=ticket)
         versions = runs.values_list("agent", "engine", "model", "prompt_version")
         self.versions = list(dict.fromkeys(versions))
+        routers = (event.data.get("router") for event in self.events)
+        self.routers = list(dict.fromkeys(filter(None, routers)))
         cited = [clause for message in self.story.told for clause in message.clauses]
         self.cited = list(Clause.objects.filter(pk__in=cited).select_related("policy"))
 

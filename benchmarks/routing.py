@@ -1,7 +1,7 @@
 """Measure the local router. docs/routing.md explains each figure.
 
 routing.py calibrate       thresholds, from the studied messages in benchmarks/messages
-routing.py written         routes, second asks and status questions, on the messages there
+routing.py written         routes and second asks, on the messages there
 routing.py shipped FILE    the shipped router on a table with `text` and `labels`
 routing.py trained FILE    the same after training on that table, cross-validated
 """
@@ -12,7 +12,6 @@ import os
 import random
 import statistics
 import sys
-import tempfile
 import time
 from collections import Counter
 from itertools import permutations
@@ -29,7 +28,6 @@ from agents.reading.corpus import Example
 from agents.reading.measure import Share
 from agents.reading.remedies import REMEDIES
 from agents.roster import route_for
-from benchmarks.rig import apart
 from console.management.commands.train_router import examples_in
 
 # Model-written examples are easier than buyers' messages, so the bar on them is higher.
@@ -84,12 +82,6 @@ def written():
             routed = sum(route_for(reading) != measure.PERSON for reading in lost)
             print(f"  two asks, both found with their intents {Share(found, len(two))}")
             print(f"  two asks, one lost {Share(len(lost), len(two))}; {routed} went to an agent")
-        with tempfile.TemporaryDirectory() as home:
-            texts = [example.text for example in messages(f"{kind}_status")]
-            ended = apart("benchmarks.status_tickets:play", Path(home), texts=texts)
-        print(
-            f"{kind}, status questions closed with no person {Share(ended['closed'], len(texts))}"
-        )
 
 
 def finds_every_ask(example, reading):

@@ -41,7 +41,7 @@ _TAGGER_SHARE = 0.4
 # A story around an ask is little reason to doubt it, so this much of that score is ignored.
 _STORY = 0.9
 # Confidence is scaled by this when an ask uses none of its topic's words.
-_UNNAMED = 0.95
+_UNNAMED = 0.88
 # A text that names damage is a damage ask from this score, if the rest is on its remedies.
 _DAMAGE_FROM = 0.15
 # With more asks than this, the classifier does without its slow half.

@@ -89,6 +89,13 @@ def current() -> "Router":
         return _load(path, (status.st_ino, status.st_mtime_ns), encoder_folder())
 
 
+def version() -> str:
+    """Names the router in use, for the record."""
+    if not shop_path().exists():
+        return f"shipped {_shipped_path().stem.removeprefix('router-')}"
+    return time.strftime("trained %Y-%m-%d %H:%M UTC", time.gmtime(shop_path().stat().st_mtime))
+
+
 @lru_cache(maxsize=1)
 def _load(path: Path, version: tuple[int, int], folder: Path | None) -> "Router":
     from agents.reading import encoder, model

@@ -51,3 +51,5 @@ class Reading:
     too_vague: bool = False
     # A short answer with no ask in it: "the second one", "yes please", "SU-88421".
     fragment: bool = False
+    # Which local router read it, or "" for a language model, whose run records its version.
+    router: str = ""

@@ -13,6 +13,7 @@ from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from accounts.errors import NotAllowed, Refused, Stale
+from agents.reading import store
 from approvals.proposals import propose_money
 from audit import flags
 from audit.findings import Finding, raise_flags
@@ -249,3 +250,11 @@ def test_flags_are_listed_and_exported_by_their_source(unpaid, client, reviewer)
         assert (set(page), page.paginator.count) == (listed, len(listed))
     _, line = client.get("/review/flags.csv?source=live").getvalue().decode().splitlines()
     assert '"live","sample","","","","kim@example.com","Drawn."' in line
+
+
+def test_the_record_names_the_router_that_read_the_ticket(client, order, reviewer):
+    ticket = write_in("Where is my order SU-88421?")
+    client.force_login(reviewer)
+    page = client.get(f"/review/tickets/{ticket.pk}/record/").text
+    assert f"<dt>Router</dt><dd>{store.version()}</dd>" in page
+    assert store.version().startswith("shipped ")

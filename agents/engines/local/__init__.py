@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import replace
 
 from accounts.errors import Refused
 from agents import routine
 from agents.engines.local import damage, returns
 from agents.engines.local.added import with_added_intents
-from agents.reading import local
+from agents.reading import local, store
 from agents.reading.types import Reading
 from agents.steps import Budget, Call, Cannot, Envelope, Finding, Reply, Step, Steps
 from agents.tools import TOOLS
@@ -31,7 +32,8 @@ class LocalEngine:
     critiques = False  # A playbook's proposal is computed from the record, so it has no other view.
 
     def read(self, ticket: Ticket, message: Message, budget: Budget) -> Reading:
-        return with_added_intents(message.words, local.read(message.words))
+        reading = with_added_intents(message.words, local.read(message.words))
+        return replace(reading, router=store.version())
 
     def work(self, envelope: Envelope) -> Steps:
         playbook = PLAYBOOKS.get(envelope.subtask.intent)

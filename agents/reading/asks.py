@@ -6,7 +6,8 @@ from agents.reading.matters import Matter
 from agents.reading.pieces import Piece
 from agents.reading.types import Ask
 
-_MAX_ORDERS = 10
+# One more than triage takes, so that a longer list goes before a person.
+_MAX_ORDERS = 11
 
 
 def to_asks(
@@ -32,13 +33,9 @@ def to_asks(
 
 
 def left_out(found: tuple[Ask, ...], matters: list[Matter], pieces: list[Piece]) -> list[Clause]:
-    """Clauses outside every quote that ask for more, or name an order that no ask has."""
-    more = {
-        member.clause
-        for matter in matters
-        for member in matter.members
-        if member.clause.adds_a_matter
-    }
+    """Clauses outside every quote that ask for something, or name an order that no ask has."""
+    # One reset link answers all that is said about a password.
+    more = {m.clause for matter in matters if matter.intent != "password" for m in matter.members}
     hints = [ask.order_hint for ask in found if ask.order_hint]
     outside = (item.clause for item in unquoted(found, pieces))
     return [clause for clause in outside if clause in more or _names_another_order(clause, hints)]

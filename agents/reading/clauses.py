@@ -60,7 +60,7 @@ _DANGLING = re.compile(
         |wondering|think|(?:tell|send|give|can|could|do)\ (?:me|you))$""",
     _FLAGS,
 )
-_MARKS_NEW_MATTER = re.compile(rf"\b(?:{_ADDITIVE}|as\ well)\b", _FLAGS)
+_MARKS_NEW_MATTER = re.compile(rf"\b(?:{_ADDITIVE}|as\ well|(?:too|either)(?=\W*$))\b", _FLAGS)
 _FILLERS = {"oh", "and", "i", "have", "got", "just", "there", "there's", "is", "a", "hi", "hello"}
 _TRAILING_THANKS = re.compile(
     r"[,\s]\s*(?=(?:many )?thank|thx\b|cheers\b|regards\b)", re.IGNORECASE

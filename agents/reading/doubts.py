@@ -29,8 +29,8 @@ _SEVERAL = re.compile(
 # A piece is unaccounted from this chance that a further ask begins in it, where none was found;
 _MAY_BEGIN = 0.08
 # from this one if it has its ask's intent, or these where one reply would settle both;
-_MAY_BE_ALIKE = 0.22
-_MAY_REPEAT = {"status": 0.4, "password": math.inf}
+_MAY_BE_ALIKE = 0.12
+_MAY_REPEAT = {"status": 0.3, "password": math.inf}
 # when this much of its score is on intents that no ask covers;
 _RIVALS_FROM = 0.2
 # or when its words alone, whatever the tagger says, score this much on one that it names.

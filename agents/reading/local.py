@@ -55,7 +55,7 @@ def read_with(router: "Router", text: str) -> Reading:
         body = " ".join(part.text for part in parts if part not in sound)
     cut, unread = pieces.cut(router, parts[:MAX_CLAUSES], text), parts[MAX_CLAUSES:]
     found = matters.find(router, cut, body)
-    foreign = [piece.clause for piece in cut if router.is_foreign(piece.clause.text)]
+    foreign = [piece.clause for piece in cut if router.is_foreign(piece.clause.text, 3)]
     doubtful = list({*doubts.doubtful(router, cut, found), *foreign, *unread})
     asked = asks.to_asks(found, cut, doubtful, text)
     doubtful = list({*doubtful, *asks.left_out(asked, found, cut)})

@@ -24,20 +24,6 @@ _ORDER_PHRASE = re.compile(
 _AMOUNT = re.compile(r"[$£€]\s?\d[\d,]*(?:\.\d+)?")
 _ADDRESS = re.compile(r"(?<![\w.+-])[\w.+-]{1,64}@[\w-]+\.[\w.-]*\w|https?://\S+")
 _WORD = re.compile(r"[^\W_]+(?:'[^\W_]+)?")
-_PRONOUNS = {"it", "it's", "its", "they", "they're", "them", "that", "one", "instead"}
-_COMMON = {
-    "want",
-    "need",
-    "like",
-    "would",
-    "could",
-    "have",
-    "about",
-    "with",
-    "know",
-    "please",
-    "your",
-}
 
 # Whole products only. Parts (panel, lid, zip) are left out, so that two faults in one product stay
 # one ask. Words joined by "/" are one product by different names.
@@ -86,15 +72,6 @@ def different_orders(first: str, second: str) -> bool:
 
 def goods(text: str) -> set[str]:
     return {_PRODUCT[word] for word in words(text) if word in _PRODUCT}
-
-
-def refers_to(later: str, earlier: str) -> bool:
-    """Whether one sentence takes up another, by a pronoun or by repeating one of its words."""
-    one, other = (
-        {word[:5] for word in words(text) if len(word) > 3 and word not in _COMMON}
-        for text in (later, earlier)
-    )
-    return not one or not one.isdisjoint(other) or not _PRONOUNS.isdisjoint(words(later))
 
 
 def plain_words(text: str) -> list[str]:

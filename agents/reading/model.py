@@ -96,12 +96,12 @@ class Router:
             logits = _MEANING_SHARE * meaning + (1 - _MEANING_SHARE) * logits
         return dict(zip(LABELS, softmax(logits).tolist(), strict=True))
 
-    def is_foreign(self, text: str) -> bool:
+    def is_foreign(self, text: str, fewest_words: int = 4) -> bool:
         """Whether it is written mostly in words that training never met."""
         text = mentions.without_references(text[:_MAX_CHARACTERS])
         said = [word for word in mentions.words(text) if word.isalpha()]
         letters = sum(map(len, said))
-        if len(said) < 4 and "".join(said).isascii():
+        if len(said) < fewest_words and "".join(said).isascii():
             return False
         met = sum(len(word) for word in said if crc32(word.encode()) in self._familiar)
         return met < 0.3 * letters

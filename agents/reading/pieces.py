@@ -21,7 +21,8 @@ Scores = dict[str, float]
 _CUT_FROM = 0.05
 # Below this, a word's chance of that is noise, which must not add up over a long clause.
 _NOISE = 0.01
-_SHORTEST = 2  # Words.
+# The fewest words in a piece, or one more where the cut is less likely than this.
+_SHORTEST, _LIKELY = 2, 0.25
 _OPENS_A_PHRASE = re.compile(r"\b(?:an?|the|my|your|our)(?: [$£€]?[\d.,]*\d)?$", re.IGNORECASE)
 # Without the tagger, a clause is cut when each side reads this clearly as a different ask.
 _CONTRAST = 0.3
@@ -92,7 +93,8 @@ def _cuts(begins: list[float], first: int, last: int) -> list[int]:
     """Where the pieces of one clause start, and where it ends. The likeliest places come first."""
     cuts = [first, last]
     for at in sorted(range(first, last), key=begins.__getitem__, reverse=True):
-        if begins[at] >= _CUT_FROM and all(abs(at - other) >= _SHORTEST for other in cuts):
+        room = _SHORTEST if begins[at] >= _LIKELY else _SHORTEST + 1
+        if begins[at] >= _CUT_FROM and all(abs(at - other) >= room for other in cuts):
             cuts.append(at)
     return sorted(cuts)
 

@@ -68,7 +68,7 @@ def prepare(*, retry: bool = False) -> Path:
     cache_folder = Path(settings.MODEL_CACHE)
     cache_folder.mkdir(parents=True, exist_ok=True)
     with FileLock(cache_folder / "router.lock"):
-        failed = cache_folder / "download-failed"
+        failed = _failure_mark()
         failed_lately = failed.exists() and time.time() - failed.stat().st_mtime < _RETRY_SECONDS
         if not encoder_folder() and (retry or not failed_lately) and not _download():
             failed.touch()
@@ -80,6 +80,8 @@ def prepare(*, retry: bool = False) -> Path:
 def current() -> "Router":
     """The shop's own router if it has one, else the shipped one. Notices a new file at once."""
     with _loading:
+        if not (encoder_folder() or _failure_mark().exists()):
+            prepare()  # A shop's own router needs the encoder too.
         path = shop_path()
         if not path.exists():
             path = _shipped_path()
@@ -107,6 +109,10 @@ def _load(path: Path, version: tuple[int, int], folder: Path | None) -> "Router"
 
 def _encoder_place() -> Path:
     return Path(settings.MODEL_CACHE) / ENCODER.replace("/", "--")
+
+
+def _failure_mark() -> Path:
+    return Path(settings.MODEL_CACHE) / "download-failed"
 
 
 def _shipped_path() -> Path:

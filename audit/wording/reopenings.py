@@ -9,7 +9,8 @@ from audit.wording.sentences import sentences, words
 
 # At its start, because "all I got was an automatic reply" is a complaint.
 _AUTOMATIC = words(r"""
-    ^\W*(?:this\ is\ an\ )?(?:auto(?:matic|mated)?[ -]?(?:reply|response)|out\ of\ office)
+    ^\W*(?:this\ is\ an\ )?(?:auto(?:matic|mated)?[ -]?(?:reply|response)(?!\ (?:is|was)\b)
+      | out\ of\ office)
     | (?:am|'m|be)\ (?:currently\ )?out\ of\ (?:the\ )?office
 """)
 _FEW_WORDS = 4
@@ -23,8 +24,10 @@ def takes_it_up_again(text: str) -> bool:
     said = sentences(text)
     if not said:  # A greeting or a sign-off and no more. "Hello?" is someone chasing.
         return "?" in text.partition("\n")[0]
-    if _AUTOMATIC.search(" ".join(said[:2])):
+    if _AUTOMATIC.search(said[0]):
         return False
+    if said[1:] and _AUTOMATIC.search(said[1]):
+        said = said[:1]  # "Thank you for your e-mail", or else the complaint.
     body, router = " ".join(said), store.current()
     if len(body.split()) > _FEW_WORDS and router.is_foreign(body):
         return True  # What we cannot read goes before a reviewer.

@@ -29,6 +29,7 @@ TWICE = "You billed me two lots of shipping on SU-88421."
         "Thanks, I see the tracking now.",
         "SU-88421 got here safely, and we are delighted.",
         "I am out of the office until Monday and cannot reply.",
+        "Thank you for your email. I am out of the office until Monday and cannot reply.",
         "Great.\n\nOn 3 Jan 2026, Shop wrote:\n> Is it still missing?",
     ],
 )
@@ -47,6 +48,7 @@ def test_thanks_is_not_a_reopening(text):
         "Thanks. I'd like to return it.",
         "Thank you so much. You have been kind. Have a lovely day. It has still not come.",
         "I got an automatic reply, and still no parcel.",
+        "Still broken. I am out of the office, so send it to my home.",
         "You marked this solved. SU-88421 says otherwise.",
         "Bonjour, mon colis est toujours introuvable malgré votre réponse.",
     ],

@@ -215,6 +215,20 @@ def test_rule_3_the_tagger_parts_asks_that_no_wording_parts(text, intents):
     assert [ask.intent for ask in read(text).asks] == intents
 
 
+@pytest.mark.parametrize(
+    ("text", "word"),
+    [
+        ("My lamp is broken. Please send the receipt. I want a refund.", "refund"),
+        ("Where is order 88421? Quiero un reembolso", "reembolso"),
+        ("No sign of the sandals. The other parcel is late too.", "other parcel"),
+    ],
+)
+def test_rule_3_words_that_ask_are_never_taken_for_context(text, word):
+    reading = read(text)
+    own = [ask.quote for ask in reading.asks[1:]] + [text[a:b] for a, b in reading.unaccounted]
+    assert word in " ".join(own)
+
+
 def test_rule_3_an_ask_is_found_beyond_the_taggers_first_pass():
     story = "We moved house last spring and have been doing up the rooms one at a time. " * 20
     reading = read(f"Where is my order? {story}I was charged twice.")

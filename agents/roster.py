@@ -117,9 +117,9 @@ def covers(intent: str, quote: str) -> bool:
 
 
 def is_sure(reading: Reading) -> bool:
-    """Rule 6: confident, and each ask for a specialist names something that it covers."""
+    """Rule 6: confident, and each ask that may lead to a write names something of its kind."""
     for_specialist = (ask for ask in reading.asks if owner_of(ask.intent) not in (TRIAGE, PERSON))
-    named = all(covers(ask.intent, ask.quote) for ask in for_specialist)
+    named = all(covers(a.intent, a.quote) for a in for_specialist if a.intent != "policy")
     return reading.sure and bool(reading.asks) and named
 
 

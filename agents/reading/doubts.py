@@ -20,6 +20,10 @@ if TYPE_CHECKING:
 _ANOTHER_ORDER = re.compile(
     r"\b(?:other|another|second|both|two) (?:orders?|parcels?|packages?)\b", re.IGNORECASE
 )
+_ENQUIRES = re.compile(
+    r"\?|^(?:is|are|do|does|will|any)\b|\b(?:how|what\w*|when|why|which|can|could|please|know)\b",
+    re.IGNORECASE,
+)
 _SEVERAL = re.compile(
     r"\b(?:(?:two|three|2|3) things|(?:two|three|2|3|couple(?: of)?|few|several) (?:separate )?"
     r"(?:problems|issues|questions|requests))\b",
@@ -36,8 +40,27 @@ _RIVALS_FROM = 0.2
 # or when its words alone, whatever the tagger says, score this much on one that it names.
 _SECOND_OPINION = 0.4
 _SAME_INTENT = 0.8
+# An ask this uncertain needs this much support from the message read as a whole.
+_WEAK_BELOW, _ECHO = 0.65, 0.3
+_LONG = 600  # Characters, past which that reading does without its slow half.
 # Any of these takes the ticket away from whoever answers a status question.
 _OUTRANK_STATUS = ("damage", "return", "refund", "billing", "change")
+
+
+def faint(router: "Router", matters: list[Matter], body: str) -> list[Matter]:
+    """Beside a clear ask, those that may only be its story. They are shown, but not called asks."""
+    weak = [matter for matter in matters if _is_weak(matter, matters)]
+    if len(weak) in (0, len(matters)):
+        return []
+    whole = router.scores(body, quick=len(body) > _LONG)
+    firm = {intent for matter in matters if matter not in weak for intent in family(matter.intent)}
+    return [m for m in weak if mass(whole, set(family(m.intent)) - firm) < _ECHO]
+
+
+def _is_weak(matter: Matter, matters: list[Matter]) -> bool:
+    # Any remark that leads up to an ask resembles `other`.
+    remark = matter.intent == "other" and matter is matters[0] and not _ENQUIRES.search(matter.text)
+    return remark or matter.confidence < _WEAK_BELOW
 
 
 def doubtful(router: "Router", pieces: list[Piece], matters: list[Matter]) -> list[Clause]:

@@ -55,8 +55,11 @@ def read_with(router: "Router", text: str) -> Reading:
         body = " ".join(part.text for part in parts if part not in sound)
     cut, unread = pieces.cut(router, parts[:MAX_CLAUSES], text), parts[MAX_CLAUSES:]
     found = matters.find(router, cut, body)
+    faint = doubts.faint(router, found, body)
+    found = [matter for matter in found if matter not in faint]
+    shown = [member.clause for matter in faint for member in matter.members]
     foreign = [piece.clause for piece in cut if router.is_foreign(piece.clause.text, 3)]
-    doubtful = list({*doubts.doubtful(router, cut, found), *foreign, *unread})
+    doubtful = list({*doubts.doubtful(router, cut, found), *foreign, *shown, *unread})
     asked = asks.to_asks(found, cut, doubtful, text)
     doubtful = list({*doubtful, *asks.left_out(asked, found, cut)})
     confidence = 0.0 if unread else min((ask.confidence for ask in asked), default=0.0)

@@ -37,7 +37,8 @@ _APART_FROM = 0.6
 # Buyers often say one thing twice, so a like ask or a remedy needs more of a chance.
 _ALIKE_APART_FROM = 0.85
 # The tagger's say in what a matter asks for. The rest is the classifier's, which a shop can train.
-_TAGGER_SHARE = 0.4
+_TAGGER_SHARE, _TAGGER_SHARE_ONCE_TAUGHT = 0.4, 0.1
+_TAUGHT = 200  # Labels.
 # A story around an ask is little reason to doubt it, so this much of that score is ignored.
 _STORY = 0.9
 # Confidence is scaled by this when an ask uses none of its topic's words.
@@ -94,13 +95,13 @@ def find(router: "Router", pieces: list[Piece], body: str) -> list[Matter]:
         begins = 0.0
     if len(groups) > 1:
         quick = len(groups) > _ENCODED
-        return [_judged(group, router.scores(_text(group), quick=quick)) for group in groups]
+        return [_judged(router, g, router.scores(_text(g), quick=quick)) for g in groups]
     whole = router.scores(body)
     if not groups and mass(whole, BACKGROUND) < _ASKS_FROM:
         # The pieces may say together what none of them says alone.
         free = [p for p in pieces if p.asks and not _WANTS_NO_CHANGE.search(p.clause.text)]
         groups = [[max(free, key=lambda piece: piece.scores[best_intent(whole)])]] if free else []
-    return [_judged(group, whole) for group in groups]
+    return [_judged(router, group, whole) for group in groups]
 
 
 def _asks(piece: Piece) -> bool:
@@ -137,10 +138,11 @@ def _about_different_things(intent: str, said: str, more: str) -> bool:
     return bool(one and other and one.isdisjoint(other))
 
 
-def _judged(group: list[Piece], classified: Scores) -> Matter:
+def _judged(router: "Router", group: list[Piece], classified: Scores) -> Matter:
     tagged = _mean(group)
+    share = _TAGGER_SHARE_ONCE_TAUGHT if router.weights.learnt.size >= _TAUGHT else _TAGGER_SHARE
     joint = {
-        label: math.pow(tagged[label], _TAGGER_SHARE) * math.pow(score, 1 - _TAGGER_SHARE)
+        label: math.pow(tagged[label], share) * math.pow(score, 1 - share)
         for label, score in classified.items()
     }
     total = sum(joint.values())

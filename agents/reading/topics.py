@@ -44,7 +44,7 @@ _TOPICS = {
     "refund": r"""
         re-?f[uind]{2,3}\w* | reimburs\w* | money | repa(?:y|id)\w* | credit\w* | compensat\w*
         | (?:pay|paid|give|get|want|put|send|like|due|come)\w* \s (?:\S+ \s){0,4} back | funds
-        | cash | payment | revers\w* | owed? | out \s of \s pocket
+        | cash | payment | revers\w* | owed? | my \s return | out \s of \s pocket
     """,
     "billing": r"""
         \w*charg\w* | \w*bill(?:s|ed|ing)? | fees? | pay\w* | \w*paid | debit\w* | \w*cards? | visa

@@ -58,8 +58,9 @@ def faint(router: "Router", matters: list[Matter], body: str) -> list[Matter]:
 
 
 def _is_weak(matter: Matter, matters: list[Matter]) -> bool:
-    # Any remark that leads up to an ask resembles `other`.
-    remark = matter.intent == "other" and matter is matters[0] and not _ENQUIRES.search(matter.text)
+    # Any remark that leads up to an agent's ask resembles `other`.
+    leads_up = matter is matters[0] and all(m.intent not in family("other") for m in matters[1:])
+    remark = matter.intent == "other" and leads_up and not _ENQUIRES.search(matter.text)
     return remark or matter.confidence < _WEAK_BELOW
 
 

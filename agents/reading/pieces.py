@@ -49,6 +49,8 @@ def cut(router: "Router", parts: list[Clause], text: str) -> list[Piece]:
         found = _tagged(router.tagger, parts, text)
     else:
         found = [piece for part in parts for piece in _by_contrast(router, part)]
+        # `other` covers so much that a shared intent is no sign of a shared matter.
+        found[1:] = [replace(p, begins=p.scores["other"] / 4) for p in found[1:]]
     return [_as_context(p) if screening.is_background(p.clause.text) else p for p in found]
 
 

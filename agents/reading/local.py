@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from typing import TYPE_CHECKING
 
 from agents.reading import asks, clauses, doubts, matters, pieces, screening, store
@@ -54,7 +54,8 @@ def read_with(router: "Router", text: str) -> Reading:
     if 0 < len(sound) < len(parts):
         body = " ".join(part.text for part in parts if part not in sound)
     cut, unread = pieces.cut(router, parts[:MAX_CLAUSES], text), parts[MAX_CLAUSES:]
-    found = matters.find(router, cut, body)
+    as_a_whole = cache(partial(router.scores, body))  # Slow, and not needed for several asks.
+    found = matters.find(router, cut, as_a_whole)
     faint = doubts.faint(router, found, body)
     found = [matter for matter in found if matter not in faint]
     shown = [member.clause for matter in faint for member in matter.members]
@@ -70,7 +71,7 @@ def read_with(router: "Router", text: str) -> Reading:
         # A reading that may have the ask wrong cannot vouch for the rest being background.
         doubtful = list({*doubtful, *doubts.substantial(asks.unquoted(asked, cut))})
     least_certain = min(found, key=lambda matter: matter.confidence, default=None)
-    scores = least_certain.scores if least_certain else router.scores(body)
+    scores = least_certain.scores if least_certain else as_a_whole()
     ranked = sorted(INTENTS, key=scores.__getitem__, reverse=True)
     reading = Reading(
         asks=asked,

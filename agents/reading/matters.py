@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
@@ -81,7 +82,7 @@ def best_intent(scores: Scores) -> str:
     return max(max(_FAMILIES, key=partial(mass, scores)), key=scores.__getitem__)
 
 
-def find(router: "Router", pieces: list[Piece], body: str) -> list[Matter]:
+def find(router: "Router", pieces: list[Piece], as_a_whole: Callable[[], Scores]) -> list[Matter]:
     groups: list[list[Piece]] = []
     begins = 0.0
     for piece in pieces:
@@ -96,7 +97,7 @@ def find(router: "Router", pieces: list[Piece], body: str) -> list[Matter]:
     if len(groups) > 1:
         quick = len(groups) > _ENCODED
         return [_judged(router, g, router.scores(_text(g), quick=quick)) for g in groups]
-    whole = router.scores(body)
+    whole = as_a_whole()
     if not groups and mass(whole, BACKGROUND) < _ASKS_FROM:
         # The pieces may say together what none of them says alone.
         free = [p for p in pieces if p.asks and not _WANTS_NO_CHANGE.search(p.clause.text)]
@@ -155,10 +156,9 @@ def _judged(router: "Router", group: list[Piece], classified: Scores) -> Matter:
 
 
 def _mean(group: list[Piece]) -> Scores:
-    sizes = [len(piece.clause.text) for piece in group]
+    size = sum(len(piece.clause.text) for piece in group)
     return {
-        label: sum(p.scores[label] * size for p, size in zip(group, sizes, strict=True))
-        / sum(sizes)
+        label: sum(piece.scores[label] * len(piece.clause.text) for piece in group) / size
         for label in LABELS
     }
 

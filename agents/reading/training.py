@@ -21,7 +21,7 @@ from agents.reading.encoder import Encoder, Floats
 from agents.reading.local import CORES
 from agents.reading.model import Hashes, Weights
 
-# With the encoder and without, from `benchmarks/routing.py calibrate`.
+# With the encoder and without. docs/routing.md says how they were chosen.
 SHIPPED_THRESHOLDS = (0.78, 0.84)
 # A shop's own message says more about its buyers than a shipped example does.
 _SHOP_WEIGHT = 8.0
